@@ -1,0 +1,36 @@
+"""The table of declared operators."""
+
+from collections.abc import Iterable
+
+from .dtypes import ANY, DType
+from .schema import Operator, Trait, parse
+
+OPERATORS: dict[str, Operator] = {}
+
+
+def declare(
+    schema: str,
+    kernel: str | None,
+    dtypes: frozenset[DType] = ANY,
+    traits: Trait = Trait.NONE,
+    *,
+    out: str | None = "out",
+    unused: Iterable[str] = (),
+    overwrites: Iterable[str] = (),
+) -> Operator:
+    """Add an operator. The native registry, its argument unpacking and the docs' table are generated from these."""
+    if schema.startswith("edgeling::"):
+        traits |= Trait.OURS
+    operator = parse(
+        schema,
+        out=out,
+        kernel=kernel,
+        dtypes=dtypes,
+        traits=traits,
+        unused=frozenset(unused),
+        overwrites=tuple(overwrites),
+    )
+    if operator.name in OPERATORS:
+        raise ValueError(f"{operator.name} is declared twice")
+    OPERATORS[operator.name] = operator
+    return operator
