@@ -1,0 +1,53 @@
+# Every target but `native` and `clean` creates the environment in VENV when it is missing or out of date.
+VENV ?= .venv
+PYTHON ?= python3
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+export ORT_DISABLE_TELEMETRY := 1
+
+NATIVE_SOURCES = $(shell find native examples tests -name '*.h' -o -name '*.c' -o -name '*.cpp' -o -name '*.cc' 2>/dev/null)
+
+.PHONY: demo test lint bench sweep conformance native clean
+.NOTPARALLEL:
+
+demo: env-timm native
+	$(BIN)/edgeling export timm:resnet18.a1_in1k -o build/resnet18.pte --check
+	$(BIN)/python examples/classify_photo.py build/resnet18.pte
+
+test: env-dev native
+	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+lint: env-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
+
+bench: env-bench native
+	$(BIN)/python -m benchmarks.latency $(ARGS)
+
+sweep: env-dev native
+	$(BIN)/python -m benchmarks.sweep $(ARGS)
+
+conformance: env-dev native
+	PYTHONPATH=tests $(BIN)/python -m conformance $(ARGS)
+
+native:
+	cmake -S . -B build/native -G Ninja -DCMAKE_BUILD_TYPE=Release -DEDGELING_WERROR=ON $(CMAKE_ARGS)
+	cmake --build build/native
+	cmake --install build/native --prefix src
+
+clean:
+	rm -rf build src/edgeling/runtime/libedgeling.* src/edgeling/include
+
+# Installs the checkout in editable form with one extra. The stamp holds all that the install depends on, as content
+# and not as a date, so that one environment serves fresh clones too.
+env-%:
+	@set -e; want="$(CURDIR) $$(cksum < pyproject.toml)"; stamp="$(VENV)/.edgeling-$*"; \
+	if [ "$$(cat "$$stamp" 2>/dev/null)" != "$$want" ]; then \
+	  [ -x "$(BIN)/python" ] || $(PYTHON) -m venv "$(VENV)"; \
+	  "$(BIN)/python" -m pip install --quiet "pip>=23.1" "scikit-build-core>=0.11" cmake ninja; \
+	  "$(BIN)/python" -m pip install --no-build-isolation --config-settings=wheel.cmake=false --editable ".[$*]"; \
+	  echo "$$want" > "$$stamp"; \
+	fi
