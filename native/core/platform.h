@@ -1,0 +1,35 @@
+// What the core needs of the machine. native/platform implements it for POSIX systems.
+#pragma once
+
+#include "core/message.h"
+
+namespace edgeling {
+
+class Memory;
+struct Microkernels;
+
+namespace platform {
+
+const edgeling_allocator* default_allocator();
+
+Status map_file(const char* path, Bytes& file, Message& message);
+void unmap_file(Bytes file);
+
+uint64_t nanoseconds();
+
+Status select_microkernels(const Microkernels*& microkernels, const char*& name, Message& message);
+
+// A model's worker threads, and the lock that serializes calls on it.
+class ThreadPool;
+using Task = void (*)(const void* closure, int64_t index, int thread);
+
+int default_thread_count();
+ThreadPool* start_pool(int threads, Memory& memory);  // Null if memory ran out.
+void stop_pool(ThreadPool* pool);
+// Returns when the task has run for every index below count. Neighbouring indices tend to run on one thread.
+void run_tasks(ThreadPool* pool, int64_t count, Task task, const void* closure);
+void lock(ThreadPool* pool);
+void unlock(ThreadPool* pool);
+
+}  // namespace platform
+}  // namespace edgeling
