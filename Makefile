@@ -10,9 +10,12 @@ NATIVE_SOURCES = $(shell find native examples tests -name '*.h' -o -name '*.c' -
 .PHONY: demo test lint bench sweep conformance native clean
 .NOTPARALLEL:
 
-demo: env-timm native
-	$(BIN)/edgeling export timm:resnet18.a1_in1k -o build/resnet18.pte --check
-	$(BIN)/python examples/classify_photo.py build/resnet18.pte
+PHOTO = $$($(BIN)/python -c 'import matplotlib; print(matplotlib.get_data_path())')/sample_data/grace_hopper.jpg
+
+demo: env-demo native
+	$(BIN)/edgeling export timm:resnet18.a1_in1k -o build/resnet18.pte --check --check-input "$(PHOTO)"
+	$(BIN)/edgeling run build/resnet18.pte "$(PHOTO)"
+	$(BIN)/edgeling bench build/resnet18.pte --against-pytorch timm:resnet18.a1_in1k
 
 test: env-dev native
 	$(BIN)/python -m pytest -n 2 $(ARGS)
@@ -26,6 +29,10 @@ lint: env-dev
 
 bench: env-bench native
 	$(BIN)/python -m benchmarks.latency $(ARGS)
+ifeq ($(ARGS),)
+	$(BIN)/python -m benchmarks.startup --reuse
+	$(BIN)/python -m benchmarks.overheads
+endif
 
 sweep: env-dev native
 	$(BIN)/python -m benchmarks.sweep $(ARGS)

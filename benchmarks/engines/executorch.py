@@ -1,0 +1,58 @@
+"""ExecuTorch with its XNNPACK delegate."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.engines import Run
+from benchmarks.suite import Case
+
+LIBRARY = "executorch.extension.pybindings.portable_lib"
+
+
+def variants(case: Case, precision: str) -> list[str]:
+    return ["int8", "int8-dynamic"] if precision == "int8" and case.source.transformer else [precision]
+
+
+def compile_module(module: Any, example: tuple[Any, ...], variant: str, calibration: Iterable[Any] = ()) -> bytes:
+    import torch
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+    from executorch.exir import to_edge_transform_and_lower
+
+    exported = torch.export.export(module, example)
+    if variant.startswith("int8"):
+        exported = torch.export.export(_quantize(exported.module(), variant == "int8-dynamic", calibration), example)
+    partitioners = [] if variant == "undelegated" else [XnnpackPartitioner()]
+    return to_edge_transform_and_lower(exported, partitioner=partitioners).to_executorch().buffer
+
+
+def _quantize(module: Any, dynamic: bool, calibration: Iterable[Any]) -> Any:
+    import torch
+    from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
+    from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+
+    config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=dynamic)
+    prepared = prepare_pt2e(module, xnnpack.XNNPACKQuantizer().set_global(config))
+    with torch.no_grad():
+        for sample in calibration:
+            prepared(*sample)
+    return convert_pt2e(prepared)
+
+
+def convert(case: Case, variant: str, folder: Path) -> None:
+    module, example, calibration = case.tensors()
+    (folder / "model.pte").write_bytes(compile_module(module, example, variant, calibration))
+
+
+def load(folder: Path, threads: int, inputs: list[np.ndarray]) -> Run:
+    import torch
+    from executorch.extension.pybindings import portable_lib
+
+    # The pool is global, and loaded models point to it: replace it only between rounds.
+    if portable_lib._threadpool_get_thread_count() != threads:
+        portable_lib._unsafe_reset_threadpool(threads)
+    model = portable_lib._load_for_executorch(str(folder / "model.pte"))
+    tensors = [torch.from_numpy(x) for x in inputs]
+    return lambda: model.forward(tensors)[0].numpy()
