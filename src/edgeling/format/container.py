@@ -1,0 +1,134 @@
+"""A .pte file around its tables: the header, the segments and the trailer."""
+
+import json
+import mmap
+import os
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import ProgramError
+from . import records
+from .tables import decode, encode
+
+SIGNATURE_KEY = "edgeling.signature"
+MANIFEST_KEY = "edgeling.manifest"
+
+_IDENTIFIER = b"ET12"
+_ALIGNMENT = 64
+_HEADER = struct.Struct("<4sIQQQ")  # magic, its own length, the tables' size, the segments' base and size
+_TRAILER = struct.pack("<8sII", b"EDGELING", 1, 0)
+
+Chunk = bytes | bytearray | memoryview
+
+
+def _concatenate(groups: Sequence[Sequence[Chunk]]) -> tuple[list[Chunk], list[records.Segment]]:
+    """The groups' chunks with padding that aligns each group, and where each lies."""
+    chunks: list[Chunk] = []
+    places, end = [], 0
+    for group in groups:
+        padding = bytes(-end % _ALIGNMENT)
+        chunks += [padding, *group]
+        places.append(records.Segment(end + len(padding), sum(map(len, group))))
+        end = places[-1].offset + places[-1].size
+    return chunks, places
+
+
+def write_program(
+    plans: Sequence[records.ExecutionPlan],
+    constants: Sequence[Chunk],
+    initial_values: Sequence[Chunk],
+    named_data: Mapping[str, Chunk],
+) -> bytes:
+    """A whole file. A tensor's `data_index` is its position among the constants or the initial values, from 1."""
+    import xxhash  # only writing needs it, and a device only reads
+
+    segments: list[Sequence[Chunk]] = []
+
+    def add_segment(tensors: Sequence[Chunk]) -> records.Subsegments:
+        chunks, places = _concatenate([[tensor] for tensor in tensors])
+        segments.append(chunks if any(map(len, chunks)) else [bytes(_ALIGNMENT)])
+        return records.Subsegments(len(segments) - 1, (0, *(place.offset for place in places)))
+
+    constant_offsets = add_segment(constants)
+    mutable_offsets = (add_segment(initial_values),) if initial_values else ()
+    names = tuple(records.NamedData(key, len(segments) + index) for index, key in enumerate(named_data))
+    body, places = _concatenate(segments + [[data] for data in named_data.values()])
+    program = records.Program(0, tuple(plans), (), (), tuple(places), constant_offsets, mutable_offsets, names)
+
+    tables = encode(program, _IDENTIFIER)
+    size = len(tables) + _HEADER.size
+    base = size + -size % _ALIGNMENT
+    struct.pack_into("<I", tables, 0, struct.unpack_from("<I", tables)[0] + _HEADER.size)
+    tables[8:8] = _HEADER.pack(b"eh00", _HEADER.size, size, base, sum(map(len, body)))
+    chunks = [tables, bytes(base - size), *body, _TRAILER]
+    checksum = xxhash.xxh64()
+    for chunk in chunks:
+        checksum.update(chunk)
+    return b"".join([*chunks, struct.pack("<Q", checksum.intdigest())])
+
+
+@dataclass(frozen=True)
+class ProgramFile:
+    """What a file holds, whoever wrote it."""
+
+    program: records.Program
+    data: memoryview
+    segment_base: int
+
+    def segment(self, index: int) -> memoryview:
+        if index < len(self.program.segments):
+            place = self.program.segments[index]
+            start = self.segment_base + place.offset
+            if start + place.size <= len(self.data):
+                return self.data[start : start + place.size]
+        raise ProgramError("the file is cut short or damaged: a segment lies outside it. Export or copy it again.")
+
+    def named_data(self, key: str) -> memoryview | None:
+        return next((self.segment(entry.segment) for entry in self.program.named_data if entry.key == key), None)
+
+    @property
+    def signature(self) -> records.Signature | None:
+        """None in a stock file."""
+        data = self.named_data(SIGNATURE_KEY)
+        return None if data is None else decode(records.Signature, data)
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """Empty in a stock file."""
+        try:
+            return json.loads(bytes(self.named_data(MANIFEST_KEY) or b"{}"))
+        except ValueError as error:
+            raise ProgramError("the file is damaged: its manifest is not JSON. Export or copy it again.") from error
+
+
+def _open(source: str | os.PathLike[str] | Chunk) -> memoryview:
+    if isinstance(source, str | os.PathLike):
+        try:
+            with open(source, "rb") as file:
+                source = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        except ValueError:
+            source = b""
+        except OSError as error:
+            raise ProgramError(f"cannot read '{source!s}': {error.strerror}.") from error
+    data = memoryview(source)
+    if data[4:8] != _IDENTIFIER:
+        raise ProgramError(f"{'not a .pte file' if data else 'the file is empty'}. Make one with `edgeling export`.")
+    return data
+
+
+def read_program(source: str | os.PathLike[str] | Chunk) -> ProgramFile:
+    """Read a path or bytes. This does not verify the checksum, or that a runtime can run the program."""
+    data = _open(source)
+    base = struct.unpack_from("<Q", data, 24)[0] if data[8:12] == b"eh00" and len(data) >= 32 else 0
+    file = ProgramFile(decode(records.Program, data), data, base)
+    for index in range(len(file.program.segments)):
+        file.segment(index)
+    return file
+
+
+def read_containers(source: str | os.PathLike[str] | Chunk) -> list[tuple[str, str]]:
+    """How each method's inputs and outputs nest, as a stock file gives it, without reading the rest."""
+    plans = decode(records.ProgramOutline, _open(source)).plans
+    return [(plan.containers.inputs, plan.containers.outputs) if plan.containers else ("", "") for plan in plans]

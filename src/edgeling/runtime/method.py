@@ -1,0 +1,118 @@
+"""Calling a method of a loaded model."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, ProgramError
+from . import library as c
+from .ports import InputSlot, OutputSlot, Port
+from .structure import Interface
+
+
+class Handle:
+    """Owns a native model, and the bytes that it reads, until it is closed or nothing refers to it."""
+
+    def __init__(self, address: int | None, memory: object) -> None:
+        self.lock = threading.Lock()
+        self._address, self._memory = address, memory
+        self._free = weakref.finalize(self, c.library().edgeling_free, address)
+        self._free.atexit = False  # a daemon thread may still be running the model
+
+    def address(self) -> int:
+        """Valid while the lock is held."""
+        if self._address is None:
+            raise ProgramError("the model is closed. Load it again.")
+        return self._address
+
+    def close(self) -> None:
+        with self.lock:
+            self._free()
+            self._address = self._memory = None
+
+
+class Method:
+    """Call it as you called the PyTorch method. Results are torch tensors if any input is one, and arrays otherwise."""
+
+    def __init__(self, handle: Handle, index: int, find_interface: Callable[[int, int, int], Interface]) -> None:
+        native, info = c.library(), c.MethodInfo()
+        native.edgeling_describe_method(handle.address(), index, info)
+
+        def describe(function: Any, position: int) -> Port:
+            port = c.PortInfo()
+            function(handle.address(), index, position, port)
+            return Port.describe(port, str(position))
+
+        self.name: str = info.name.decode(errors="replace")
+        self.inputs = tuple(describe(native.edgeling_describe_input, n) for n in range(info.input_count))
+        self.outputs = tuple(describe(native.edgeling_describe_output, n) for n in range(info.output_count))
+        self.instruction_count: int = info.instruction_count
+
+        self._handle, self._run, self._error = handle, native.edgeling_run, c.Error()
+        inputs, outputs = (c.Value * len(self.inputs))(), (c.Value * len(self.outputs))()
+        self._inputs = list(map(InputSlot, self.inputs, inputs))
+        self._outputs = list(map(OutputSlot, self.outputs, outputs))
+        self._mutated = [slot for slot in self._inputs if slot.port.mutated]
+        self._index = index
+        self._arguments = (index, inputs, len(inputs), outputs, len(outputs), ctypes.addressof(self._error))
+        self._interface = find_interface(index, len(inputs), len(outputs))
+        flat = all(tree.kind == "leaf" for tree in self._interface.parameters)
+        self._flat_count = len(inputs) if flat else -1
+        # A stock program returns the inputs that it changes ahead of its own results.
+        self._first_result = len(outputs) - self._interface.result.leaf_count
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        flat = self._interface.flatten(args, kwargs) if kwargs or len(args) != self._flat_count else args
+        return self._interface.result.build(iter(self.run_flat(flat)[self._first_result :]))
+
+    def run_flat(self, inputs: Sequence[Any]) -> list[Any]:
+        """Take one object for each of `inputs`, and give one for each of `outputs`."""
+        if len(inputs) != len(self._inputs):
+            names = ", ".join(port.name for port in self.inputs)
+            raise InputError(f"expected {len(self.inputs)} inputs ({names}), but got {len(inputs)}.")
+        with self._handle.lock:
+            try:
+                torch = None
+                for slot, given in zip(self._inputs, inputs, strict=True):
+                    torch = slot.fill(given) or torch
+                if self._mutated:
+                    self._refuse_overlap()
+                results = [output.prepare(torch) for output in self._outputs]
+                if status := self._run(self._handle.address(), *self._arguments):
+                    raise self._error.exception(status)
+                return [output.collect(result, torch) for output, result in zip(self._outputs, results, strict=True)]
+            finally:
+                for slot in self._inputs:
+                    slot.held = None
+
+    def _refuse_overlap(self) -> None:
+        """PyTorch would show a write to one input through the other, and a program does not."""
+        for written in self._mutated:
+            first = written.extent()
+            for other in self._inputs:
+                second = other.extent()
+                if other is not written and max(first.start, second.start) < min(first.stop, second.stop):
+                    raise written.refuse(f"the model writes to it, but it overlaps '{other.port.name}'. Pass a copy.")
+
+    @contextlib.contextmanager
+    def time_instructions(self) -> Iterator[np.ndarray]:
+        """Within the block, each call adds its nanoseconds by instruction to the array."""
+        nanoseconds = np.zeros(self.instruction_count, np.uint64)
+        switch = c.library().edgeling_time_instructions
+        with self._handle.lock:
+            switch(self._handle.address(), self._index, nanoseconds.ctypes.data)
+        try:
+            yield nanoseconds
+        finally:
+            with self._handle.lock, contextlib.suppress(ProgramError):
+                switch(self._handle.address(), self._index, None)
+
+    def __repr__(self) -> str:
+        return f"<method {self.name}({', '.join(self._interface.names)})>"

@@ -1,0 +1,174 @@
+"""Loading a program."""
+
+from __future__ import annotations
+
+import ctypes
+import json
+import numbers
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, ProgramError
+from . import library as c
+from .method import Handle, Method
+from .structure import Interface
+
+_MANIFEST_KEY = b"edgeling.manifest"
+_MANIFEST_VERSION = 1
+_ALIGNMENT = 64
+_MAX_THREADS = 256
+
+
+@dataclass(frozen=True)
+class Memory:
+    arena_bytes: int
+    """Tensors and state."""
+    scratch_bytes: int
+    """Kernels' working memory."""
+    allocated_bytes: int
+    """All that the model allocated, the two above included."""
+
+
+def _read_manifest(handle: Handle) -> dict[str, Any]:
+    size = ctypes.c_size_t()
+    address = c.library().edgeling_named_data(handle.address(), _MANIFEST_KEY, size)
+    manifest = json.loads(ctypes.string_at(address, size.value)) if address else {}
+    if manifest and manifest["version"] != _MANIFEST_VERSION:
+        raise ProgramError(f"the file's manifest has version {manifest['version']}. Upgrade Edgeling, or export again.")
+    return manifest
+
+
+class Model:
+    """A loaded program. Calling it calls its default method. Calls from several threads take turns."""
+
+    def __init__(self, handle: Handle, read_containers: Callable[[], list[tuple[str, str]]]) -> None:
+        self._handle = handle
+        info = self._describe()
+        manifest = _read_manifest(handle)
+        containers = [] if manifest else read_containers()
+
+        def find_interface(index: int, inputs: int, outputs: int) -> Interface:
+            if not manifest:
+                return Interface.from_stock(*(containers[index] if containers else ("", "")), inputs, outputs)
+            interface = Interface.from_manifest(manifest["methods"][index])
+            counts = sum(tree.leaf_count for tree in interface.parameters), interface.result.leaf_count
+            if counts != (inputs, outputs):
+                raise ValueError("the manifest does not describe the method")
+            return interface
+
+        methods = [Method(handle, index, find_interface) for index in range(info.method_count)]
+        self.methods: Mapping[str, Method] = MappingProxyType({method.name: method for method in methods})
+        self.metadata: dict[str, Any] = manifest.get("metadata", {})
+        self.target: str | None = manifest.get("target")
+        self.threads: int = info.threads
+        self.instruction_set: str = info.instruction_set.decode()
+        self._default = methods[0] if len(methods) == 1 else self.methods.get("forward")
+
+    def _describe(self) -> c.ModelInfo:
+        info = c.ModelInfo()
+        with self._handle.lock:
+            c.library().edgeling_describe_model(self._handle.address(), info)
+        return info
+
+    @property
+    def memory(self) -> Memory:
+        info = self._describe()
+        return Memory(info.arena_bytes, info.scratch_bytes, info.allocated_bytes)
+
+    def method(self, name: str | None = None) -> Method:
+        """The method of this name. The default is `forward`, or the only one."""
+        found = self._default if name is None else self.methods.get(name)
+        if found is None:
+            raise InputError(
+                f"the program has no method '{name or 'forward'}'. Choose from: {', '.join(self.methods)}."
+            )
+        return found
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return (self._default or self.method())(*args, **kwargs)
+
+    def reset(self) -> None:
+        """Return every mutable buffer to its initial value."""
+        with self._handle.lock:
+            c.library().edgeling_reset(self._handle.address())
+
+    def close(self) -> None:
+        """Free the model now, once a running call has ended. Results stay valid."""
+        self._handle.close()
+
+    def __enter__(self) -> Model:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a loaded model cannot be copied or pickled. Load its file again.")
+
+    def __repr__(self) -> str:
+        return f"<edgeling.Model: {', '.join(self.methods)}>"
+
+
+def _aligned_copy(data: bytes | bytearray | memoryview) -> np.ndarray:
+    source = np.frombuffer(data if memoryview(data).c_contiguous else bytes(data), np.uint8)
+    if isinstance(data, bytes) and source.ctypes.data % _ALIGNMENT == 0:
+        return source
+    padded = np.empty(source.size + _ALIGNMENT, np.uint8)
+    copy = padded[-padded.ctypes.data % _ALIGNMENT :][: source.size]
+    copy[:] = source
+    return copy
+
+
+def _stock_containers(source: Any) -> list[tuple[str, str]]:
+    from ..format import read_containers
+
+    return read_containers(source)
+
+
+def load(
+    source: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    *,
+    threads: int | None = None,
+    verify_checksum: bool = True,
+    low_memory: bool = False,
+    memory_limit: int | None = None,
+    plugins: Iterable[str | os.PathLike[str]] = (),
+) -> Model:
+    """Load a .pte file from its path, which is mapped, or from its bytes, which are copied.
+
+    `threads` defaults to one per core, at most 8. `low_memory` uses weights in place even where a transformed copy
+    would be faster. A program that needs more than `memory_limit` bytes (16 GiB) is refused. `plugins` are shared
+    libraries with the kernels of custom operators.
+    """
+    if threads is not None and not (isinstance(threads, numbers.Integral) and 1 <= threads <= _MAX_THREADS):
+        raise InputError(f"threads must be from 1 to {_MAX_THREADS}, or None for one per core, but is {threads!r}.")
+    if memory_limit is not None and not (isinstance(memory_limit, numbers.Real) and 1 <= memory_limit < 2**64):
+        raise InputError(f"memory_limit must be a positive number of bytes, but is {memory_limit!r}.")
+    paths = [plugins] if isinstance(plugins, str | os.PathLike) else plugins
+    entries = [c.load_plugin(os.fspath(path)) for path in paths]
+    flags = c.SKIP_CHECKSUM * (not verify_checksum) | c.LOW_MEMORY * bool(low_memory)
+    table = (ctypes.c_void_p * len(entries))(*entries)
+    options = c.Options(ctypes.sizeof(c.Options), threads or 0, flags, int(memory_limit or 0), None, table, len(table))
+
+    address, error, memory = ctypes.c_void_p(), c.Error(), None
+    if isinstance(source, bytes | bytearray | memoryview):
+        memory = _aligned_copy(source)
+        status = c.library().edgeling_load_memory(memory.ctypes.data, memory.size, options, address, error)
+    elif isinstance(source, str | os.PathLike) and b"\0" not in os.fsencode(source):
+        status = c.library().edgeling_load_file(os.fsencode(source), options, address, error)
+    else:
+        came = type(source).__name__
+        raise ProgramError(f"expected a file's path or bytes, such as `program.buffer`, but got this {came}.")
+    if status:
+        raise ProgramError(*error.exception(status).args)
+    handle = Handle(address.value, (memory, table))
+    try:
+        return Model(handle, lambda: _stock_containers(source))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as cause:
+        handle.close()
+        raise ProgramError("the file is damaged: its manifest cannot be read. Export or copy it again.") from cause
