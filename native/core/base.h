@@ -13,8 +13,8 @@ using Status = edgeling_status;
 constexpr Status kOk = EDGELING_OK;
 
 // Returns from the enclosing function if the expression failed.
-#define EL_TRY(expression)                                                                       \
-  do {                                                                                           \
+#define EL_TRY(expression)                                                                     \
+  do {                                                                                         \
     if (::edgeling::Status status_ = (expression); status_ != ::edgeling::kOk) return status_; \
   } while (0)
 

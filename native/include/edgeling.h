@@ -117,8 +117,8 @@ enum {
 };
 
 typedef struct edgeling_options {
-  size_t struct_size;    /* sizeof(edgeling_options) */
-  int32_t threads;       /* 1 to 256; 0 is one per available core, at most 8. */
+  size_t struct_size; /* sizeof(edgeling_options) */
+  int32_t threads;    /* 1 to 256; 0 is one per available core, at most 8. */
   uint32_t flags;
   uint64_t memory_limit; /* The most bytes that the model may allocate; 0 is 16 GiB. */
   const edgeling_allocator* allocator;

@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(edgeling VERSION ${version} LANGUAGES C CXX)
+
+option(BUILD_SHARED_LIBS "Build the runtime as a shared library" ON)
+option(EDGELING_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+add_subdirectory(native)
+
+install(TARGETS edgeling LIBRARY DESTINATION edgeling/runtime ARCHIVE DESTINATION edgeling/runtime)
+install(FILES native/include/edgeling.h DESTINATION edgeling/include)

@@ -1,0 +1,19 @@
+// Turns an execution plan into a Method, trusting nothing in it.
+#pragma once
+
+#include "core/container.h"
+#include "core/method.h"
+
+namespace edgeling {
+
+struct MethodSource {
+  const Container& container;
+  flat::Table plan;
+  flat::Table signature;  // Absent in a stock file.
+  Span<const Span<uint8_t>> arenas;
+  Span<const edgeling_plugin* const> plugins;
+};
+
+Status load_method(const MethodSource& source, Memory& memory, Method& method, Message& message);
+
+}  // namespace edgeling

@@ -1,0 +1,25 @@
+// A loaded program: the object behind the C header's handle.
+#pragma once
+
+#include "core/container.h"
+#include "core/method.h"
+
+struct edgeling_model {
+  edgeling::Resources resources;
+  edgeling::Container container{};
+  edgeling::Bytes mapping{};  // Only when the runtime mapped the file itself.
+  edgeling::Span<edgeling::Method> methods{};
+  edgeling::Span<edgeling::Span<uint8_t>> arenas{};
+  const char* instruction_set = "";
+};
+
+namespace edgeling {
+
+using Model = edgeling_model;
+
+// Reads the methods of the model's open container, and gives them their memory.
+Status load_methods(Model& model, Span<const edgeling_plugin* const> plugins, Message& message);
+
+void reset_state(Model& model);
+
+}  // namespace edgeling
