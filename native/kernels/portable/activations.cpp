@@ -1,0 +1,69 @@
+#include "kernels/portable/elementwise.h"
+
+namespace edgeling::kernels {
+namespace {
+
+template <class T>
+T logistic(T x) {
+  return 1 / (1 + math::exp(-x));
+}
+
+template <class T>
+T shifted_relu6(T x) {
+  return math::minimum(math::maximum(x + 3, T(0)), T(6));
+}
+
+}  // namespace
+
+Status relu(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kNumbers>(ctx, out, [](auto x) { return x < 0 ? 0 : x; }, self);
+}
+
+Status leaky_relu(Context& ctx, const Tensor& self, Scalar negative_slope, Tensor& out) {
+  const auto function = [slope = negative_slope.to_double()](auto x) {
+    using T = decltype(x);
+    return x * (x > 0 ? T(1) : T(slope));
+  };
+  return map<kFloats>(ctx, out, function, self);
+}
+
+Status elu(Context& ctx, const Tensor& self, Scalar alpha, Scalar scale, Scalar input_scale, Tensor& out) {
+  const auto function = [a = alpha.to_double(), s = scale.to_double(), i = input_scale.to_double()](auto x) {
+    using T = decltype(x);
+    return x > 0 ? x * T(s) : math::expm1(x * T(i)) * T(a * s);
+  };
+  return map<kFloats>(ctx, out, function, self);
+}
+
+Status sigmoid(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kFloats>(ctx, out, [](auto x) { return logistic(x); }, self);
+}
+
+Status tanh(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kFloats>(ctx, out, [](auto x) { return math::tanh(x); }, self);
+}
+
+Status silu(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kFloats>(ctx, out, [](auto x) { return x / (1 + math::exp(-x)); }, self);
+}
+
+Status hardsigmoid(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kFloats>(ctx, out, [](auto x) { return shifted_relu6(x) / 6; }, self);
+}
+
+Status hardswish(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kFloats>(ctx, out, [](auto x) { return x * shifted_relu6(x) / 6; }, self);
+}
+
+Status gelu(Context& ctx, const Tensor& self, Text approximate, Tensor& out) {
+  const auto exact = [](auto x) { return x / 2 * (1 + math::erf(x * decltype(x)(0.70710678118654752440))); };
+  const auto with_tanh = [](auto x) {
+    using T = decltype(x);
+    return x / 2 * (1 + math::tanh(T(0.79788456080286535588) * (x + T(0.044715) * x * x * x)));
+  };
+  if (approximate == "tanh") return map<kFloats>(ctx, out, with_tanh, self);
+  EL_REQUIRE(approximate == "none", "approximate is '{}', but must be 'none' or 'tanh'", approximate);
+  return map<kFloats>(ctx, out, exact, self);
+}
+
+}  // namespace edgeling::kernels

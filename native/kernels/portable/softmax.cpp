@@ -1,0 +1,92 @@
+// Softmax and the gated linear unit: activations that look along a dimension.
+#include "kernels/portable/folding.h"
+
+namespace edgeling::kernels {
+namespace {
+
+template <class T>
+T largest_of(const T* x, int64_t count) {
+  return fold_row(count, math::kLowest<T>, [x](int64_t i) { return x[i]; }, [](T a, T b) { return max(a, b); });
+}
+
+// `y` may be `x` in both.
+template <class T>
+void softmax_row(T* y, const T* x, int64_t count) {
+  const T peak = largest_of(x, count);
+  for (int64_t i = 0; i < count; ++i) y[i] = math::exp(x[i] - peak);
+  const T scale = static_cast<T>(1 / sum_of(y, count));
+  for (int64_t i = 0; i < count; ++i) y[i] *= scale;
+}
+
+template <class T>
+void log_softmax_row(T* y, const T* x, int64_t count) {
+  const T peak = largest_of(x, count);
+  double sum = 0;
+  for (int64_t i = 0; i < count; ++i) sum += math::exp(x[i] - peak);
+  const T shift = static_cast<T>(math::log(sum));
+  for (int64_t i = 0; i < count; ++i) y[i] = x[i] - peak - shift;
+}
+
+template <class T, class Function>
+Status map_lines(Context& ctx, const Tensor& self, int64_t dim, Tensor& out, const Function& row_function) {
+  EL_WRAP_DIM(dim, self.rank);
+  EL_TRY(ctx.resize(out, self.shape()));
+  const Lines lines(self, dim);
+  const Staged<T> input(ctx, self), result(ctx, out);
+  T* rows = dim + 1 >= self.rank ? nullptr : ctx.scratch<T>(product(lines.size, ctx.threads()));
+  if (!has_work(ctx, out)) return kOk;
+  const T* x = input.load();
+  T* y = result.data();
+  ctx.parallel_ranges(lines.count(), grain_for(4 * lines.size), [&](int64_t begin, int64_t end, int thread) {
+    for (int64_t line = begin; line < end; ++line) {
+      if (lines.inner == 1) {
+        row_function(y + line * lines.size, x + line * lines.size, lines.size);
+        continue;
+      }
+      T* row = rows + thread * lines.size;
+      const int64_t start = lines.start(line);
+      for (int64_t i = 0; i < lines.size; ++i) row[i] = x[start + i * lines.inner];
+      row_function(row, row, lines.size);
+      for (int64_t i = 0; i < lines.size; ++i) y[start + i * lines.inner] = row[i];
+    }
+  });
+  result.store();
+  return kOk;
+}
+
+}  // namespace
+
+Status softmax(Context& ctx, const Tensor& self, int64_t dim, Tensor& out) {
+  if (self.dtype == DType::kFloat64) return map_lines<double>(ctx, self, dim, out, &softmax_row<double>);
+  return map_lines<float>(ctx, self, dim, out, &softmax_row<float>);
+}
+
+Status log_softmax(Context& ctx, const Tensor& self, int64_t dim, Tensor& out) {
+  if (self.dtype == DType::kFloat64) return map_lines<double>(ctx, self, dim, out, &log_softmax_row<double>);
+  return map_lines<float>(ctx, self, dim, out, &log_softmax_row<float>);
+}
+
+Status glu(Context& ctx, const Tensor& self, int64_t dim, Tensor& out) {
+  EL_WRAP_DIM(dim, self.rank);
+  const Lines lines(self, dim);
+  EL_REQUIRE(lines.size % 2 == 0, "a size of {} cannot be halved", lines.size);
+  Shape shape = self.shape();
+  shape[dim] /= 2;
+  EL_TRY(ctx.resize(out, shape));
+  return with_float_type(self.dtype, [&](auto zero) {
+    const Staged<decltype(zero)> input(ctx, self), result(ctx, out);
+    if (!has_work(ctx, out)) return kOk;
+    const auto* x = input.load();
+    const int64_t half = lines.size / 2 * lines.inner;
+    ctx.parallel_ranges(lines.outer, grain_for(4 * half), [&](int64_t begin, int64_t end, int) {
+      for (int64_t row = begin; row < end; ++row) {
+        const auto *values = x + 2 * row * half, *gates = values + half;
+        for (int64_t i = 0; i < half; ++i) result.data()[row * half + i] = values[i] / (1 + math::exp(-gates[i]));
+      }
+    });
+    result.store();
+    return kOk;
+  });
+}
+
+}  // namespace edgeling::kernels

@@ -1,0 +1,108 @@
+// Functions of one element.
+#include "kernels/portable/elementwise.h"
+
+namespace edgeling::kernels {
+
+#define EL_FLOAT_KERNEL(name)                                                  \
+  Status name(Context& ctx, const Tensor& self, Tensor& out) {                 \
+    return map<kFloats>(ctx, out, [](auto x) { return math::name(x); }, self); \
+  }
+
+EL_FLOAT_KERNEL(acos)
+EL_FLOAT_KERNEL(acosh)
+EL_FLOAT_KERNEL(asin)
+EL_FLOAT_KERNEL(asinh)
+EL_FLOAT_KERNEL(atan)
+EL_FLOAT_KERNEL(atanh)
+EL_FLOAT_KERNEL(cos)
+EL_FLOAT_KERNEL(cosh)
+EL_FLOAT_KERNEL(erf)
+EL_FLOAT_KERNEL(erfc)
+EL_FLOAT_KERNEL(exp)
+EL_FLOAT_KERNEL(exp2)
+EL_FLOAT_KERNEL(expm1)
+EL_FLOAT_KERNEL(log)
+EL_FLOAT_KERNEL(log10)
+EL_FLOAT_KERNEL(log1p)
+EL_FLOAT_KERNEL(log2)
+EL_FLOAT_KERNEL(sin)
+EL_FLOAT_KERNEL(sinh)
+EL_FLOAT_KERNEL(sqrt)
+EL_FLOAT_KERNEL(tan)
+
+namespace {
+
+template <class Function>
+Status round_with(Context& ctx, const Tensor& self, Tensor& out, const Function& function) {
+  if (is_float(self.dtype)) return map<kFloats>(ctx, out, function, self);
+  return map<kIntegers>(ctx, out, [](int64_t x) { return x; }, self);
+}
+
+int64_t magnitude(int64_t x) { return x < 0 ? math::negate(x) : x; }
+template <class T>
+T magnitude(T x) {
+  return math::fabs(x);
+}
+
+}  // namespace
+
+Status ceil(Context& ctx, const Tensor& self, Tensor& out) {
+  return round_with(ctx, self, out, [](auto x) { return math::ceil(x); });
+}
+
+Status floor(Context& ctx, const Tensor& self, Tensor& out) {
+  return round_with(ctx, self, out, [](auto x) { return math::floor(x); });
+}
+
+Status round(Context& ctx, const Tensor& self, Tensor& out) {
+  return round_with(ctx, self, out, [](auto x) { return math::rint(x); });
+}
+
+Status trunc(Context& ctx, const Tensor& self, Tensor& out) {
+  return round_with(ctx, self, out, [](auto x) { return math::trunc(x); });
+}
+
+Status reciprocal(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kFloats>(ctx, out, [](auto x) { return 1 / x; }, self);
+}
+
+Status rsqrt(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kFloats>(ctx, out, [](auto x) { return 1 / math::sqrt(x); }, self);
+}
+
+Status logit(Context& ctx, const Tensor& self, Optional<double> eps, Tensor& out) {
+  const auto function = [margin = eps.value_or(-1)](auto x) {
+    const auto low = static_cast<decltype(x)>(margin), high = 1 - low;
+    if (margin >= 0) x = x < low ? low : x > high ? high : x;
+    return math::log(x / (1 - x));
+  };
+  return map<kFloats>(ctx, out, function, self);
+}
+
+Status abs(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kNumbers>(ctx, out, [](auto x) { return magnitude(x); }, self);
+}
+
+Status neg(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kNumbers>(ctx, out, [](auto x) { return math::negate(x); }, self);
+}
+
+Status sign(Context& ctx, const Tensor& self, Tensor& out) {
+  return map<kNumbers>(ctx, out, [](auto x) { return (x > 0) - (x < 0); }, self);
+}
+
+Status is_nan(Context& ctx, const Tensor& self, Tensor& out) {
+  return map_as<kNumbers>(ctx, self.dtype, out, [](auto x) { return math::is_nan(x); }, self);
+}
+
+Status is_inf(Context& ctx, const Tensor& self, Tensor& out) {
+  const auto function = [](auto x) { return static_cast<double>(magnitude(x)) == math::kInfinity; };
+  return map_as<kNumbers>(ctx, self.dtype, out, function, self);
+}
+
+Status sign_bit(Context& ctx, const Tensor& self, Tensor& out) {
+  const auto function = [](auto x) { return math::copysign(1.0, static_cast<double>(x)) < 0; };
+  return map_as<kNumbers>(ctx, self.dtype, out, function, self);
+}
+
+}  // namespace edgeling::kernels
