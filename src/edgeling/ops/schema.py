@@ -99,7 +99,7 @@ _KINDS = {
     "bool[]": Kind.BOOL_LIST,
 }
 _SCHEMA = re.compile(r"(?P<name>\w+::\w+)(?:\.(?P<overload>\w+))?\((?P<arguments>.*?)\) -> (?P<results>[^>]*)")
-_ALIAS = re.compile(r"(?<=Tensor)\([^)]*\)")
+_ALIAS = re.compile(r"(?<=Tensor)\([a-z]!?(?: -> \*)?\)")
 _COMMA = re.compile(r",\s*(?![^\[]*\])")
 
 
