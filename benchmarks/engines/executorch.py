@@ -23,18 +23,27 @@ def compile_module(module: Any, example: tuple[Any, ...], variant: str, calibrat
 
     exported = torch.export.export(module, example)
     if variant.startswith("int8"):
-        exported = torch.export.export(_quantize(exported.module(), variant == "int8-dynamic", calibration), example)
+        has_indices = not all(x.is_floating_point() for x in example)
+        converted = _quantize(exported.module(), variant == "int8-dynamic", has_indices, calibration)
+        exported = torch.export.export(converted, example)
     partitioners = [] if variant == "undelegated" else [XnnpackPartitioner()]
     return to_edge_transform_and_lower(exported, partitioner=partitioners).to_executorch().buffer
 
 
-def _quantize(module: Any, dynamic: bool, calibration: Iterable[Any]) -> Any:
+def _quantize(module: Any, dynamic: bool, has_indices: bool, calibration: Iterable[Any]) -> Any:
     import torch
     from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
     from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
     config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=dynamic)
-    prepared = prepare_pt2e(module, xnnpack.XNNPACKQuantizer().set_global(config))
+    quantizer = xnnpack.XNNPACKQuantizer()
+    if has_indices:
+        # With a global configuration, it turns integer arithmetic into float and breaks the model.
+        quantizer.set_operator_type(torch.ops.aten.linear.default, config)
+        quantizer.transform_for_annotation = lambda model: model
+    else:
+        quantizer.set_global(config)
+    prepared = prepare_pt2e(module, quantizer)
     with torch.no_grad():
         for sample in calibration:
             prepared(*sample)

@@ -1,0 +1,109 @@
+"""Reads a class list, in which line N names class N, and finds the class that a folder's name stands for."""
+
+import codecs
+import csv
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from edgeling.errors import InputError
+
+MAX_LIST_BYTES = 64 << 20
+_HEADER_WORDS = {"id", "ids", "index", "class", "classes", "label", "labels", "name", "names", "synset", "wnid"}
+_HEADER_WORDS |= {"category", "description"}
+_SEPARATORS = "\t,;|:"
+
+
+def read_class_list(path: Path, count: int) -> list[str]:
+    """One line for each of the model's `count` classes."""
+    text = _decode(path)
+    lines = _json_lines(text) or [line.strip() for line in re.split(r"\r\n|[\r\n]", text.rstrip("\x1a"))]
+    lines = [line for line in lines if line.strip(_SEPARATORS + "\"' ")]
+    if len(lines) > count:
+        lines = [line for line in lines if not line.startswith(("#", "sep="))]
+    if len(lines) == count + 1 and set(re.findall(r"[^\W_]+", lines[0].lower())) <= _HEADER_WORDS:
+        del lines[0]
+    if len(lines) != count:
+        raise InputError(
+            f"{path} lists {len(lines)} classes, but the model has {count}. Line N must name class N: list all of the "
+            "model's classes in its order, with no title, even if the folder holds only some."
+        )
+    numbers = [int(match[1]) for line in lines if (match := re.match(rf"(\d+)[{_SEPARATORS} ]+\S", line))]
+    if sorted(numbers) in (list(range(count)), list(range(1, count + 1))) and numbers != sorted(numbers):
+        raise InputError(
+            f"{path} numbers its lines in another order than they stand in, so either could be the model's. "
+            "Sort the lines into the model's order and number them so, or remove the numbers."
+        )
+    return lines
+
+
+def _decode(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_LIST_BYTES:
+            raise InputError(f"{path} is over {MAX_LIST_BYTES >> 20} MiB. Give a text file with one class a line.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the class list {path}: {error.strerror}.") from None
+    encodings = ["utf-16"] if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else ["utf-8-sig", "cp1252"]
+    for encoding in encodings:
+        try:
+            if "\0" not in (text := data.decode(encoding)):
+                return text
+        except UnicodeDecodeError:
+            continue
+    raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8, with one class a line.")
+
+
+def _json_lines(text: str) -> list[str] | None:
+    """`["tench", ...]`, or `{"0": ["n01440764", "tench"], ...}`."""
+    try:
+        entries = json.loads(text)
+        if isinstance(entries, dict):
+            entries = [entries[str(index)] for index in range(len(entries))]
+        return ["\t".join(map(str, entry)) if isinstance(entry, list) else str(entry) for entry in entries]
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+class ClassIndex:
+    """Looks a name up as a whole line, then as an id or a name within a line; exactly, then in any spelling."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._tiers: list[dict[str, set[int]]] = [defaultdict(set) for _ in range(4)]
+        for index, line in enumerate(lines):
+            for tier, keys in ((0, {line}), (2, _parts(line))):
+                for key in keys:
+                    self._tiers[tier][_composed(key)].add(index)
+                    self._tiers[tier + 1][_loose(key)].add(index)
+
+    def find(self, name: str) -> list[int]:
+        """The classes that fit best: none, one, or several when the name is ambiguous."""
+        for tier, key in zip(self._tiers, (_composed(name), _loose(name)) * 2, strict=True):
+            if key in tier:
+                return sorted(tier[key])
+        # A folder may carry both, as "n01440764-tench". The id decides.
+        head = re.split(r"[-_. ]", name)[0]
+        return self.find(head) if head != name and re.search(r"\d", head) else []
+
+
+def _parts(line: str) -> set[str]:
+    parts = {line}
+    # The first word is an id if it has a digit. Otherwise it is part of a name, and "tiger" must not find "tiger cat".
+    while match := re.fullmatch(rf"""["']?([^\s{_SEPARATORS}]*\d[^\s{_SEPARATORS}]*)[\s{_SEPARATORS}]+(.+)""", line):
+        line = match[2]
+        parts |= {match[1].rstrip(".)"), line}
+    for separator in _SEPARATORS:
+        parts |= {field for part in parts for field in next(csv.reader([part], delimiter=separator), [])}
+    return {part.strip().strip("\"'").strip() for part in parts} - {""}
+
+
+def _composed(name: str) -> str:
+    return unicodedata.normalize("NFC", name)  # macOS decomposes the accents in file names.
+
+
+def _loose(name: str) -> str:
+    name = re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
+    return name.lstrip("0") or "0" if name.isdecimal() else name

@@ -1,0 +1,118 @@
+"""What each operator of a captured graph means to the quantizer."""
+
+import operator
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+CONVOLUTIONS = _names("conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d convolution")
+PRODUCTS = _names("matmul mm bmm")
+CLAMPS = _names("relu relu6 hardtanh")
+ACTIVATIONS = CLAMPS | _names("hardswish hardsigmoid silu sigmoid gelu")
+TABLES = (ACTIVATIONS - CLAMPS) | _names("tanh leaky_relu elu mish")
+CONCATS = _names("cat concat concatenate stack")
+SPLITS = _names("split split_with_sizes chunk unbind")
+AVERAGES = _names("avg_pool1d avg_pool2d adaptive_avg_pool1d adaptive_avg_pool2d mean")
+VALUE_KEEPING = CLAMPS | _names(
+    "view _unsafe_view reshape flatten unflatten squeeze unsqueeze permute transpose t expand slice select clone alias "
+    "contiguous detach max_pool1d max_pool2d upsample_nearest1d upsample_nearest2d pixel_shuffle pixel_unshuffle pad"
+)
+
+
+def name_of(node: Node) -> str:
+    """The ATen name without its overload, or ""."""
+    target = node.target
+    return target._opname if isinstance(target, torch._ops.OpOverload) and target.namespace == "aten" else ""
+
+
+def argument(node: Node, name: str) -> Any:
+    """An argument by its name in the schema, or None where the operator has no such."""
+    for index, declared in enumerate(node.target._schema.arguments):  # type: ignore[union-attr]
+        if declared.name == name:
+            return node.args[index] if index < len(node.args) else node.kwargs.get(name, declared.default_value)
+    return None
+
+
+def is_float(value: Any) -> bool:
+    return isinstance(value, Node) and getattr(value.meta.get("val"), "dtype", None) == torch.float32
+
+
+def shape_of(node: Node) -> tuple[Any, ...]:
+    """Sizes that can be compared without adding a guard to a dynamic one."""
+    return tuple(size if isinstance(size, int) else str(size) for size in node.meta["val"].shape)
+
+
+def is_frozen(value: Any) -> bool:
+    """Whether this is a stored tensor that no call changes."""
+    return isinstance(value, Node) and value.op == "get_attr" and not is_state(value)
+
+
+def is_state(node: Node) -> bool:
+    """In a functional graph, each change to a buffer or an input is a `copy_` at the end."""
+    return any(name_of(user) == "copy_" and user.args[0] is node for user in node.users)
+
+
+def is_layer(node: Node) -> bool:
+    """A convolution or a linear layer with constant float32 weights."""
+    return name_of(node) in CONVOLUTIONS | {"linear"} and is_float(node) and is_frozen(node.args[1])
+
+
+def is_transposed(layer: Node) -> bool:
+    return "transpose" in name_of(layer) or bool(argument(layer, "transposed"))
+
+
+def operands(node: Node) -> list[Node]:
+    """The tensors that an operator computes on, without weights and sizes."""
+    name = name_of(node)
+    if node.target is operator.getitem:
+        return operands(node.all_input_nodes[0])
+    if name in CONCATS:
+        return list(argument(node, "tensors"))
+    if name in PRODUCTS | {"add", "mul"}:
+        return [value for value in node.args[:2] if isinstance(value, Node)]
+    return node.all_input_nodes[:1]
+
+
+def consumers(node: Node) -> Iterator[Node]:
+    """The users that read a tensor's values. Each part of a split counts as one."""
+    for user in node.users:
+        if name_of(user) in SPLITS:
+            yield from user.users
+        elif name_of(user) not in ("sym_size", "sym_numel", "_assert_tensor_metadata"):
+            yield user
+
+
+def keeps_values(node: Node) -> bool:
+    """Whether each value of the result is zero or one of the operand's, so that one scale serves both."""
+    if node.target is operator.getitem:
+        return name_of(node.all_input_nodes[0]) in SPLITS
+    name = name_of(node)
+    return name in VALUE_KEEPING and not (name == "pad" and argument(node, "value")) and _holds_zero(node)
+
+
+def is_activation(node: Node) -> bool:
+    """One that a layer can apply to its result."""
+    return name_of(node) in ACTIVATIONS and (name_of(node) != "hardtanh" or node.args[1:] == (0, 6))
+
+
+def _holds_zero(node: Node) -> bool:
+    return name_of(node) != "hardtanh" or argument(node, "min_val") <= 0 <= argument(node, "max_val")
+
+
+def scopes(node: Node) -> list[tuple[str, str]]:
+    """The path and the class name of each module around the node, outermost first."""
+    return [(path, str(kind)) for path, kind in node.meta.get("nn_module_stack", {}).values()]
+
+
+def layer_name(node: Node) -> str:
+    """The module's path. A layer that is not a module of its own also gets its node's name."""
+    path, kind = (scopes(node) or [("", "")])[-1]
+    return path if path and re.search(r"Conv|Linear", kind.rpartition(".")[2]) else f"{path}:{node.name}".lstrip(":")

@@ -1,0 +1,118 @@
+"""Quantization as `edgeling.export` does it: prepare, calibrate, measure, convert."""
+
+import logging
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from torch.export import ExportedProgram
+from torch.fx import GraphModule
+from torch.utils import _pytree as pytree
+
+from edgeling.errors import ExportError
+from edgeling.quantize.conversion import convert_graph
+from edgeling.quantize.observers import ActivationObserver
+from edgeling.quantize.preparation import context_of, insert_observers
+from edgeling.quantize.recapture import example_of, recapture
+from edgeling.quantize.recipe import Recipe, resolve
+from edgeling.quantize.samples import Sample, flat_samples
+from edgeling.quantize.selection import is_dynamic, quantized_layers, select
+from edgeling.quantize.sensitivity import Comparison, Run
+
+log = logging.getLogger(__name__)
+
+POOR_SQNR = 15.0
+# Calibration streams. This many samples are kept to measure the outputs, and fewer serve to rank the layers.
+_MEASURED_SAMPLES, _SEARCH_SAMPLES, _BLAME_SAMPLES = 16, 4, 2
+_NO_DATA = (
+    "static quantization needs calibration data{}. Give some real inputs (`calibration=` in Python, `--calibration DIR` "
+    "on the command line), or use int8-dynamic, which needs none."
+)
+
+
+@dataclass(frozen=True)
+class Report:
+    sqnr: dict[str, float]
+    """Each floating-point output's decibels against the float model, on the first calibration samples."""
+
+    static_layers: int
+    dynamic_layers: int
+
+    float_layers: list[str]
+    """The layers that the recipe covers, but that stay in float for accuracy."""
+
+    worst_layers: dict[str, float]
+    """Where an output is poor: the most harmful layers, with the SQNR when each alone is quantized."""
+
+
+def quantize_program(
+    exported: ExportedProgram, recipe: str | Recipe, calibration: Iterable[Any] | None
+) -> tuple[ExportedProgram, Report]:
+    recipe = resolve(recipe)
+    prepared = insert_observers(exported, recipe)
+    samples = _calibrate(prepared, calibration) or [example_of(exported)]
+    comparison = Comparison(prepared, samples)
+    keep_float = [] if recipe.min_sqnr is None else comparison.fewest_float_layers(recipe.min_sqnr, _SEARCH_SAMPLES)
+    report = _report(comparison, keep_float, _output_names(exported), recipe.min_sqnr)
+    return recapture(convert_graph(prepared, select(prepared, keep_float)), exported), report
+
+
+def _calibrate(prepared: GraphModule, calibration: Iterable[Any] | None) -> list[Sample]:
+    is_static = any(isinstance(module, ActivationObserver) for module in prepared.modules())
+    run, kept = Run(prepared), list[Sample]()
+    for index, sample in enumerate(() if calibration is None else flat_samples(prepared, calibration)):
+        try:
+            run(sample)
+        except (RuntimeError, IndexError) as error:
+            raise ExportError(f"the model fails on calibration sample {index}: {error}. Check that sample.") from error
+        if len(kept) < _MEASURED_SAMPLES:
+            kept.append(sample)
+        elif not is_static:
+            break
+    if is_static and not kept:
+        raise ExportError(_NO_DATA.format("" if calibration is None else ", and what was given is empty"))
+    return kept
+
+
+def _report(comparison: Comparison, keep_float: list[str], outputs: list[str], min_sqnr: float | None) -> Report:
+    prepared = comparison.prepared
+    names = context_of(prepared).layers
+    layers = quantized_layers(prepared, select(prepared, keep_float))
+    dynamic = sum(is_dynamic(prepared, layer) for layer in layers)
+    quantized = {layer.name for layer in layers}
+    sqnr = {outputs[index]: value for index, value in comparison.sqnr(keep_float).items()}
+    poor = {name: value for name, value in sqnr.items() if value < POOR_SQNR and min_sqnr is None}
+    ranked = list(comparison.rank(_BLAME_SAMPLES).items())[:3] if poor else []
+    report = Report(
+        sqnr=sqnr,
+        static_layers=len(layers) - dynamic,
+        dynamic_layers=dynamic,
+        float_layers=[name for layer, name in names.items() if layer not in quantized],
+        worst_layers={names[layer]: value for layer, value in ranked},
+    )
+    log.info(f"Quantized {len(layers)} layers. SQNR against float: {_listed(sqnr)}")
+    if poor:
+        warnings.warn(
+            f"quantization harms this model: the SQNR against float is {_listed(poor)}. The worst layers, each "
+            f"quantized alone: {_listed(report.worst_layers)}. Calibrate on real inputs, or keep the sensitive layers "
+            "in float with `--min-sqnr DB` or `Recipe(min_sqnr=...)`.",
+            stacklevel=2,
+        )
+    elif not layers:
+        warnings.warn(
+            "no layer was quantized. Quantization applies to float32 linear layers and, unless it is dynamic, to "
+            "convolutions, outside of control flow.",
+            stacklevel=2,
+        )
+    return report
+
+
+def _listed(decibels: dict[str, float]) -> str:
+    return ", ".join(f"{value:.1f} dB for {name}" for name, value in decibels.items())
+
+
+def _output_names(exported: ExportedProgram) -> list[str]:
+    spec = exported.call_spec.out_spec
+    paths = pytree.tree_leaves_with_path(pytree.tree_unflatten([0] * spec.num_leaves, spec))
+    return [f"output{pytree.keystr(path)}" for path, _ in paths]

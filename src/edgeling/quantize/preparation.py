@@ -1,0 +1,117 @@
+"""From a captured model to a module with observers."""
+
+import operator
+from dataclasses import dataclass
+
+import torch
+from torch.export import ExportedProgram
+from torch.fx import GraphModule, Node
+from torchao.quantization.pt2e.observer import ObserverBase
+from torchao.quantization.pt2e.quantize_pt2e import prepare_pt2e
+
+from edgeling.errors import ExportError
+from edgeling.quantize.annotation import ANNOTATION, PlacementQuantizer
+from edgeling.quantize.folding import constant, fold
+from edgeling.quantize.observers import PartProbe, TokenObserver, WeightObserver
+from edgeling.quantize.operators import CONCATS, is_float, is_state, layer_name, name_of, operands
+from edgeling.quantize.overrides import check_overrides
+from edgeling.quantize.placement import place
+from edgeling.quantize.recipe import Recipe
+
+TOKEN_OBSERVER = "token_observer"
+_CONTEXT = "edgeling_quantization"
+
+
+@dataclass(frozen=True)
+class Context:
+    """What `convert` needs to know of a prepared module. Nodes go by name, which holds in copies of the graph."""
+
+    layers: dict[str, str]
+    """The name to show for each layer that is to be quantized."""
+
+    owners: dict[str, frozenset[str]]
+    """For each observer, the layers for whose sake its tensor is quantized."""
+
+    state: dict[str, torch.Tensor]
+    """The mutable buffers before calibration."""
+
+
+def context_of(prepared: GraphModule) -> Context:
+    context = getattr(prepared, "meta", {}).get(_CONTEXT)
+    if context is None:
+        raise ExportError("this module does not come from edgeling.quantize.prepare. Prepare and calibrate it first.")
+    return context
+
+
+def insert_observers(exported: ExportedProgram, recipe: Recipe) -> GraphModule:
+    # Rounding a tensor makes a copy, which would cut it off from in-place operators: make the graph functional first.
+    module = exported.run_decompositions({}).module(check_guards=False)
+    if any(getattr(node.target, "namespace", "") == "quantized_decomposed" for node in module.graph.nodes):
+        raise ExportError("the model is quantized already. Export it without `quantize`.")
+    check_overrides(module.graph, recipe)
+    module.meta["fake_mode"] = torch._guards.detect_fake_mode([node.meta.get("val") for node in module.graph.nodes])
+    fold(module)
+    placement = place(module.graph, recipe)
+    prepared = prepare_pt2e(module, PlacementQuantizer(placement, recipe))
+
+    prepared.add_module(TOKEN_OBSERVER, TokenObserver())
+    for node in list(prepared.graph.nodes):
+        node.meta.pop(ANNOTATION, None)
+        observer = module_at(prepared, node)
+        if isinstance(observer, WeightObserver):
+            _observe_weight(prepared, node, observer)
+        elif name_of(node) in CONCATS and is_float(node):
+            _probe_parts(prepared, node)
+    prepared.recompile()
+
+    layers = {node.name: layer_name(node) for node in placement.layers}
+    buffers = [str(node.target) for node in prepared.graph.find_nodes(op="get_attr") if is_state(node)]
+    state = {name: operator.attrgetter(name)(prepared).detach().clone() for name in buffers}
+    prepared.meta[_CONTEXT] = Context(layers, _owners(prepared, layers), state)
+    set_state(prepared, state)
+    return prepared
+
+
+def set_state(module: GraphModule, state: dict[str, torch.Tensor]) -> None:
+    """Gives the module buffers of its own, so that running it changes no other."""
+    for name, value in state.items():
+        path, _, attribute = name.rpartition(".")
+        owner = module.get_submodule(path)
+        delattr(owner, attribute)
+        owner.register_buffer(attribute, value.clone())
+
+
+def module_at(module: GraphModule, node: object) -> torch.nn.Module | None:
+    return module.get_submodule(str(node.target)) if isinstance(node, Node) and node.op == "call_module" else None
+
+
+def _observe_weight(prepared: GraphModule, node: Node, observer: WeightObserver) -> None:
+    weight = constant(prepared, node.args[0]).detach()
+    if not weight.isfinite().all():
+        name = layer_name(next(iter(node.users)))
+        raise ExportError(f"the weights of {name} hold NaN or infinity. Correct them, or keep that layer in float.")
+    observer.estimator(weight)
+
+
+def _probe_parts(prepared: GraphModule, concat: Node) -> None:
+    for index, part in enumerate(dict.fromkeys(operands(concat))):
+        name = f"{concat.name}_part_{index}"
+        prepared.add_module(name, PartProbe())
+        with prepared.graph.inserting_before(concat):
+            concat.replace_input_with(part, prepared.graph.call_module(name, (part,)))
+
+
+def _owners(prepared: GraphModule, layers: dict[str, str]) -> dict[str, frozenset[str]]:
+    """The nearest layers after each observer, or else, past the last layer, the nearest before it."""
+
+    def nearest(order: list[Node], neighbours: str) -> dict[Node, frozenset[str]]:
+        found: dict[Node, frozenset[str]] = {}
+        for node in order:
+            around = getattr(node, neighbours)
+            direct = frozenset(other.name for other in around if other.name in layers)
+            found[node] = direct or frozenset().union(*(found[other] for other in around))
+        return found
+
+    nodes = list(prepared.graph.nodes)
+    after, before = nearest(nodes[::-1], "users"), nearest(nodes, "all_input_nodes")
+    return {n.name: after[n] or before[n] for n in nodes if isinstance(module_at(prepared, n), ObserverBase)}

@@ -1,0 +1,81 @@
+"""The range estimators: torchao's, and the two that it lacks."""
+
+from typing import Any
+
+import torch
+from torchao.quantization.pt2e import observer as torchao
+
+from edgeling.quantize.recipe import Activations, Histogram, MinMax, MovingAverage, MseSearch, Percentile, Weights
+
+_DTYPES = {(8, True): torch.int8, (8, False): torch.uint8, (16, True): torch.int16, (16, False): torch.uint16}
+
+
+class PercentileObserver(torchao.HistogramObserver):
+    def __init__(self, percentile: float, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.tail = 1 - percentile / 100
+
+    def _non_linear_param_search(self) -> tuple[torch.Tensor, torch.Tensor]:
+        edges = torch.linspace(float(self.min_val), float(self.max_val), self.bins + 1)
+        counts = self.histogram.double()
+        clipped = self.tail * counts.sum()
+        below, above = (int((side.cumsum(0) <= clipped).sum()) for side in (counts, counts.flip(0)))
+        return edges[below], edges[self.bins - above]
+
+
+class MseSearchObserver(torchao.UniformQuantizationObserverBase):
+    """Observes one constant tensor, whole or along `ch_axis`."""
+
+    def __init__(self, steps: int, ch_axis: int | None = None, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.steps, self.ch_axis = steps, ch_axis
+
+    def forward(self, weight: torch.Tensor) -> torch.Tensor:
+        rows = weight.reshape(1, -1) if self.ch_axis is None else weight.transpose(0, self.ch_axis).flatten(1)
+        low, high = rows.aminmax(dim=1)
+        least, best = torch.full_like(low, torch.inf), torch.ones_like(low)
+        for step in range(self.steps, 0, -1):
+            fraction = step / self.steps
+            scale, zero = (p[:, None] for p in self._calculate_qparams(low * fraction, high * fraction))
+            levels = (rows / scale).round_().clamp_(self.quant_min - zero, self.quant_max - zero)
+            error = levels.mul_(scale).sub_(rows).square_().sum(1)
+            best[error < least] = fraction
+            least = torch.minimum(least, error)
+            # What a range clips from the largest weight alone only grows from here.
+            if ((torch.maximum(-low, high) * (1 - fraction) - scale[:, 0]).clamp(min=0).square() >= least).all():
+                break
+        self.min_val, self.max_val = low * best, high * best
+        return weight
+
+    def calculate_qparams(self) -> tuple[torch.Tensor, torch.Tensor]:
+        return self._calculate_qparams(self.min_val, self.max_val)
+
+
+def for_activations(activations: Activations) -> torchao.ObserverBase:
+    dtype = _DTYPES[activations.bits, activations.signed]
+    settings = {
+        "dtype": dtype,
+        "quant_min": torch.iinfo(dtype).min,
+        "quant_max": torch.iinfo(dtype).max,
+        "qscheme": torch.per_tensor_symmetric if activations.symmetric else torch.per_tensor_affine,
+    }
+    match activations.observer:
+        case MinMax():
+            return torchao.MinMaxObserver(**settings)
+        case MovingAverage(constant):
+            return torchao.MovingAverageMinMaxObserver(averaging_constant=constant, **settings)
+        case Percentile(percentile):
+            return PercentileObserver(percentile, **settings)
+        case Histogram():
+            return torchao.HistogramObserver(**settings)
+
+
+def for_weights(weights: Weights, axis: int) -> torchao.ObserverBase:
+    # Symmetric signed weights leave out -128, so that their range is symmetric too.
+    low, high = (-127 if weights.symmetric else -128, 127) if weights.signed else (0, 255)
+    scheme = f"per_{'channel' if weights.per_channel else 'tensor'}_{'symmetric' if weights.symmetric else 'affine'}"
+    settings = {"dtype": _DTYPES[8, weights.signed], "quant_min": low, "quant_max": high}
+    settings |= {"qscheme": getattr(torch, scheme), **({"ch_axis": axis} if weights.per_channel else {})}
+    if isinstance(weights.observer, MseSearch):
+        return MseSearchObserver(weights.observer.steps, **settings)
+    return (torchao.PerChannelMinMaxObserver if weights.per_channel else torchao.MinMaxObserver)(**settings)

@@ -1,0 +1,81 @@
+"""Captures a converted module again, with the inputs and the bounds of the program that it came from."""
+
+from typing import Any
+
+import sympy
+import torch
+from torch.export import Dim, ExportedProgram, ShapesCollection
+from torch.export.dynamic_shapes import _IntWrapper
+from torch.fx import GraphModule
+from torch.utils import _pytree as pytree
+
+
+def example_of(exported: ExportedProgram) -> list[Any]:
+    """The flat example inputs, or zeros where a saved program has none."""
+    if exported.example_inputs and any(exported.example_inputs):
+        return pytree.tree_leaves(exported.example_inputs)
+    return [
+        torch.zeros([_hint(size) for size in value.shape], dtype=value.dtype)
+        if isinstance(value, torch.Tensor)
+        else _hint(value)
+        for value in _inputs(exported)
+    ]
+
+
+def recapture(converted: GraphModule, original: ExportedProgram) -> ExportedProgram:
+    try:
+        return _capture(converted, original, named=True)
+    except torch._dynamo.exc.UserError:
+        # The original had Dim.AUTO or Dim.DYNAMIC, which accept guards that a named Dim does not.
+        return _capture(converted, original, named=False)
+
+
+def _capture(converted: GraphModule, original: ExportedProgram, named: bool) -> ExportedProgram:
+    def bounds(expression: sympy.Expr) -> dict[str, Any]:
+        limits = original.range_constraints[expression]
+        return {"min": max(int(limits.lower), 0), "max": int(limits.upper) if limits.upper.is_Integer else None}
+
+    roots = {
+        symbol: Dim(str(symbol), **bounds(symbol))
+        for symbol in original.range_constraints
+        if named and _is_root(symbol)
+    }
+
+    def dim(size: torch.SymInt) -> Any:
+        expression = size.node.expr
+        if named and len(expression.free_symbols) == 1 and (symbol := next(iter(expression.free_symbols))) in roots:
+            offset, scale = int(expression.subs(symbol, 0)), int(expression.coeff(symbol))
+            if expression == scale * symbol + offset:
+                scaled = roots[symbol] if scale == 1 else roots[symbol] * scale
+                return scaled + offset if offset else scaled
+        return Dim.AUTO(**bounds(expression)) if expression in original.range_constraints else Dim.AUTO
+
+    shapes, values = ShapesCollection(), []
+    for value, traced in zip(example_of(original), _inputs(original), strict=True):
+        if isinstance(traced, torch.Tensor):
+            value = value.detach().clone()
+            if dynamic := {axis: dim(size) for axis, size in enumerate(traced.shape) if _varies(size)}:
+                shapes[value] = dynamic
+        elif _varies(traced):
+            value = _IntWrapper(value)
+            shapes[value] = Dim.DYNAMIC(**bounds(traced.node.expr))
+        values.append(value)
+    args, kwargs = pytree.tree_unflatten(values, original.call_spec.in_spec)
+    return torch.export.export(converted, args, kwargs, dynamic_shapes=shapes if len(shapes._shapes) else None)
+
+
+def _inputs(exported: ExportedProgram) -> list[Any]:
+    specs, nodes = exported.graph_signature.input_specs, exported.graph.find_nodes(op="placeholder")
+    return [node.meta.get("val") for spec, node in zip(specs, nodes, strict=True) if spec.kind.name == "USER_INPUT"]
+
+
+def _is_root(expression: sympy.Expr) -> bool:
+    return expression.is_Symbol and str(expression).startswith("s")
+
+
+def _varies(size: Any) -> bool:
+    return isinstance(size, torch.SymInt) and bool(size.node.expr.free_symbols)
+
+
+def _hint(size: Any) -> Any:
+    return size.node.hint or 2 if isinstance(size, torch.SymInt) else size

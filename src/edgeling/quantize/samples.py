@@ -1,0 +1,105 @@
+"""Checks calibration data against a graph's inputs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch.fx import GraphModule, Node
+from torch.utils import _pytree as pytree
+
+from edgeling.errors import ExportError
+
+Sample = list[Any]  # One value for each placeholder.
+
+
+def flat_samples(module: GraphModule, calibration: Iterable[Any]) -> Iterator[Sample]:
+    """Takes tuples of arguments, dicts of keyword arguments and bare tensors, of torch or NumPy."""
+    if isinstance(calibration, str | bytes | torch.Tensor | np.ndarray | Mapping) or not isinstance(
+        calibration, Iterable
+    ):
+        raise ExportError(
+            f"`calibration` is a {type(calibration).__name__}. Give an iterable of input tuples, as [(x1,), (x2,)]."
+        )
+    inputs = list(module.graph.find_nodes(op="placeholder"))
+    parameters = module.graph._codegen.pytree_info.orig_args  # type: ignore[attr-defined]
+    for index, sample in enumerate(calibration):
+        where = f"calibration sample {index}"
+        if isinstance(sample, Mapping) and set(sample) >= set(parameters):
+            sample = [sample[name] for name in parameters]
+        values = pytree.tree_leaves(sample) if _has_no_dict(sample) else _by_key(module, sample, where)
+        if len(values) != len(inputs):
+            names = ", ".join(node.name for node in inputs)
+            raise ExportError(
+                f"{where} has {len(values)} values, but the model takes {len(inputs)} ({names}). "
+                "Give each sample as a tuple of the model's inputs, without labels."
+            )
+        values = [_tensor(value, node, where) for value, node in zip(values, inputs, strict=True)]
+        for part in _split_batch(values, inputs):
+            for value, node in zip(part, inputs, strict=True):
+                _check_shape(value, node, where)
+            yield part
+
+
+def _has_no_dict(sample: Any) -> bool:
+    leaves = pytree.tree_leaves(sample, is_leaf=lambda value: isinstance(value, Mapping))
+    return not any(isinstance(leaf, Mapping) for leaf in leaves)
+
+
+def _by_key(module: GraphModule, sample: Any, where: str) -> Sample:
+    """A dict's order must not decide which input a value goes to."""
+    info = module.graph._codegen.pytree_info  # type: ignore[attr-defined]
+    arguments = sample if isinstance(sample, tuple | list) else [sample]
+    positional, keyword = info.in_spec.children()
+    specs = [*positional.children(), *keyword.children()]
+    try:
+        return [leaf for value, spec in zip(arguments, specs, strict=True) for leaf in spec.flatten_up_to(value)]
+    except ValueError:
+        raise ExportError(
+            f"{where} is not laid out like the example inputs. Give the arguments {', '.join(info.orig_args)}."
+        ) from None
+
+
+def _tensor(value: Any, node: Node, where: str) -> Any:
+    example = node.meta.get("val")
+    if not isinstance(example, torch.Tensor):
+        return value
+    if not isinstance(value, torch.Tensor | np.ndarray):
+        raise ExportError(f"{where}: input '{node.name}' is a {type(value).__name__}. Give a tensor.")
+    tensor = torch.tensor(value.copy()) if isinstance(value, np.ndarray) else value.detach()
+    if tensor.is_floating_point() != example.is_floating_point():
+        raise ExportError(
+            f"{where}: input '{node.name}' is {tensor.dtype}, but the model takes {example.dtype}. "
+            "Preprocess the samples as you would for the model."
+        )
+    # Minus infinity is a mask's ordinary fill value.
+    if tensor.is_floating_point() and (tensor.isnan() | tensor.isposinf()).any():
+        raise ExportError(f"{where}: input '{node.name}' holds NaN or infinity. Remove or repair that sample.")
+    # A copy, since a loader may fill one tensor again and again.
+    return tensor.to(example.dtype, copy=True, memory_format=torch.contiguous_format)
+
+
+def _split_batch(values: Sample, inputs: list[Node]) -> list[Sample]:
+    """A loader's batch of 32 serves a model that was exported for a batch of 1, and so does a sample with no batch."""
+    examples = [node.meta.get("val") for node in inputs]
+    if not all(isinstance(example, torch.Tensor) and example.dim() for example in examples):
+        return [values]
+    values = [v[None] if v.dim() == e.dim() - 1 else v for v, e in zip(values, examples, strict=True)]
+    sizes, have = [example.shape[0] for example in examples], {value.shape[:1] for value in values}
+    if not all(isinstance(size, int) for size in sizes) or len(set(sizes)) != 1 or len(have) != 1:
+        return [values]
+    size, count = sizes[0], len(values[0]) if values[0].dim() else 0
+    if not 0 < size < count:
+        return [values]
+    return [[value[start : start + size] for value in values] for start in range(0, count - size + 1, size)]
+
+
+def _check_shape(value: Any, node: Node, where: str) -> None:
+    example = node.meta.get("val")
+    if isinstance(example, torch.Tensor):
+        sizes = [size if isinstance(size, int) else "any" for size in example.shape]
+        if len(sizes) != value.dim() or any(s not in ("any", have) for s, have in zip(sizes, value.shape, strict=True)):
+            raise ExportError(
+                f"{where}: input '{node.name}' has the shape {list(value.shape)}, but the model takes "
+                f"[{', '.join(map(str, sizes))}]. Give samples of that shape."
+            )
