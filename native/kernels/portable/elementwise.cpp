@@ -1,6 +1,6 @@
 #include "kernels/portable/elementwise.h"
 
-#include "kernels/portable/strided.h"
+#include "kernels/portable/staged.h"
 
 namespace edgeling::kernels {
 namespace {
@@ -168,25 +168,6 @@ DType common_dtype(const Operand& a, const Operand& b) {
   return weak.scalar && is_float(weak.dtype) ? DType::kFloat32 : weak.dtype;
 }
 
-bool broadcast(Shape& shape, const Shape& other) {
-  Shape result = shape.rank >= other.rank ? shape : other;
-  const Shape& shorter = shape.rank >= other.rank ? other : shape;
-  for (int i = 0; i < shorter.rank; ++i) {
-    int64_t& size = result[result.rank - shorter.rank + i];
-    if (size == 1) size = shorter[i];
-    if (shorter[i] != 1 && shorter[i] != size) return false;
-  }
-  shape = result;
-  return true;
-}
-
-Shape broadcast_strides(const Shape& from, const Shape& to) {
-  const Shape dense = from.strides();
-  Shape strides;
-  for (int i = from.rank - to.rank; i < from.rank; ++i) strides.push(i < 0 || from[i] == 1 ? 0 : dense[i]);
-  return strides;
-}
-
 Status map_rows(Context& ctx, const Formula& formula, Span<const Operand> operands, DType common, Tensor& out) {
   Shape shape;
   for (const Operand& operand : operands) {
@@ -194,7 +175,7 @@ Status map_rows(Context& ctx, const Formula& formula, Span<const Operand> operan
     EL_REQUIRE(broadcast(shape, own), "the shapes {} and {} do not broadcast", shape, own);
     EL_REQUIRE(!is_complex(operand.dtype), "it is not defined for {}", operand.dtype);
   }
-  const DType compute = common == DType::kFloat64 ? common : is_float(common) ? DType::kFloat32 : DType::kInt64;
+  const DType compute = compute_dtype(common);
   const auto function = common == DType::kFloat64 ? formula.float64
                         : is_float(common)        ? formula.float32
                                                   : formula.int64;

@@ -38,11 +38,6 @@ inline Operand exact_if_single(Operand operand) {
 // As torch.result_type.
 DType common_dtype(const Operand& a, const Operand& b);
 
-// Widens `shape` to what it and `other` broadcast to, and tells whether they do.
-bool broadcast(Shape& shape, const Shape& other);
-// The strides with which a contiguous `from` is read as `to`, which it broadcasts to.
-Shape broadcast_strides(const Shape& from, const Shape& to);
-
 // `out` may be one of `in`, but overlaps none in part.
 struct Row {
   void* out;

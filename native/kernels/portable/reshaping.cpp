@@ -1,5 +1,4 @@
 // Copies that keep the order of the elements.
-#include "kernels/portable/elementwise.h"
 #include "kernels/portable/strided.h"
 
 namespace edgeling::kernels {
@@ -35,8 +34,7 @@ Status to_copy(Context& ctx, const Tensor& self, Tensor& out) {
   EL_TRY(ctx.resize(out, self.shape()));
   if (!has_work(ctx, out)) return kOk;
   const bool pairs = is_complex(self.dtype);
-  const DType from = pairs ? Element::part_of(self.dtype) : self.dtype,
-              to = pairs ? Element::part_of(out.dtype) : out.dtype;
+  const DType from = part_dtype(self.dtype), to = part_dtype(out.dtype);
   ctx.parallel_ranges(out.numel() * (pairs ? 2 : 1), grain_for(1), [&](int64_t begin, int64_t end, int) {
     convert(out.as<uint8_t>() + begin * element_size(to), to, self.as<uint8_t>() + begin * element_size(from), from,
             end - begin);
@@ -55,10 +53,7 @@ Status copy(Context& ctx, const Tensor& self, const Tensor& source, Tensor& out)
   cast.dtype = out.dtype;
   if (source.dtype != out.dtype) cast.data = ctx.scratch<uint8_t>(product(source.numel(), element_size(out.dtype)));
   if (ctx.ready()) copy_whole(cast, source);
-  View view;
-  view.shape = shape;
-  view.strides = broadcast_strides(source.shape(), shape);
-  return materialize(ctx, cast, view, out);
+  return materialize(ctx, cast, broadcast_view(source.shape(), shape), out);
 }
 
 Status view_copy(Context& ctx, const Tensor& self, IntList size, Tensor& out) {
@@ -93,14 +88,14 @@ Status unsqueeze_copy(Context& ctx, const Tensor& self, int64_t dim, Tensor& out
 }
 
 Status view_as_real_copy(Context& ctx, const Tensor& self, Tensor& out) {
-  EL_REQUIRE(out.dtype == Element::part_of(self.dtype), "{} is not made of {}", self.dtype, out.dtype);
+  EL_REQUIRE(out.dtype == part_dtype(self.dtype), "{} is not made of {}", self.dtype, out.dtype);
   Shape shape = self.shape();
   shape.push(2);
   return copy_bytes(ctx, self, shape, out);
 }
 
 Status view_as_complex_copy(Context& ctx, const Tensor& self, Tensor& out) {
-  EL_REQUIRE(is_complex(out.dtype) && self.dtype == Element::part_of(out.dtype), "{} is not made of {}", out.dtype,
+  EL_REQUIRE(is_complex(out.dtype) && self.dtype == part_dtype(out.dtype), "{} is not made of {}", out.dtype,
              self.dtype);
   EL_REQUIRE(self.rank > 0 && self.size(-1) == 2, "the shape is {}, but must end in 2", self);
   return copy_bytes(ctx, self, Shape(self.sizes, self.rank - 1), out);

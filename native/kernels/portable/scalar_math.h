@@ -34,7 +34,6 @@ EL_FROM_LIBM(log)
 EL_FROM_LIBM(log10)
 EL_FROM_LIBM(log1p)
 EL_FROM_LIBM(log2)
-EL_FROM_LIBM(rint)
 EL_FROM_LIBM(sin)
 EL_FROM_LIBM(sinh)
 EL_FROM_LIBM(sqrt)
@@ -70,6 +69,14 @@ inline constexpr int64_t kHighest<int64_t> = INT64_MAX;
 template <class T>
 bool is_nan(T x) {
   return x != x;
+}
+
+// To the nearest even, by a sum that leaves no room for a fraction. Unlike libm's, it vectorizes on every CPU.
+template <class T>
+T rint(T x) {
+  constexpr T kWhole = sizeof(T) == 4 ? 0x1p23 : 0x1p52;
+  const T rounded = copysign(fabs(x) + kWhole - kWhole, x);
+  return fabs(x) < kWhole ? rounded : x;
 }
 
 // NaN wins, as in PyTorch.

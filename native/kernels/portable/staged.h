@@ -38,6 +38,10 @@ class Staged {
   T* data_ = nullptr;
 };
 
+constexpr DType compute_dtype(DType dtype) {
+  return dtype == DType::kFloat64 ? dtype : is_float(dtype) ? DType::kFloat32 : DType::kInt64;
+}
+
 // Call `body` with a zero of the type in which `dtype` is computed.
 template <class Body>
 Status with_float_type(DType dtype, const Body& body) {

@@ -31,6 +31,42 @@ View View::without(int64_t dim) const {
   return rest;
 }
 
+int64_t View::offset_of(int64_t position) const {
+  int64_t result = offset;
+  for (int i = shape.rank - 1; position > 0; position /= shape[i--]) result += position % shape[i] * strides[i];
+  return result;
+}
+
+bool broadcast(Shape& shape, const Shape& other) {
+  Shape result = shape.rank >= other.rank ? shape : other;
+  const Shape& shorter = shape.rank >= other.rank ? other : shape;
+  for (int i = 0; i < shorter.rank; ++i) {
+    int64_t& size = result[result.rank - shorter.rank + i];
+    if (size == 1) size = shorter[i];
+    if (shorter[i] != 1 && shorter[i] != size) return false;
+  }
+  shape = result;
+  return true;
+}
+
+View broadcast_view(const Shape& from, const Shape& to) {
+  const Shape dense = from.strides();
+  View view;
+  for (int i = 0, own = from.rank - to.rank; i < to.rank; ++i, ++own)
+    view.push(to[i], own < 0 || from[own] == 1 ? 0 : dense[own]);
+  return view;
+}
+
+void copy_broadcast(void* to, const Shape& shape, const void* from, const Shape& own, size_t element) {
+  copy_strided(to, shape.strides().dims, from, broadcast_view(own, shape).strides.dims, shape, element);
+}
+
+int64_t count_set(const uint8_t* flags, int64_t count) {
+  int64_t set = 0;
+  for (int64_t i = 0; i < count; ++i) set += flags[i] != 0;
+  return set;
+}
+
 void copy_view(const Context& ctx, void* to, const View& target, const void* from, const View& source, size_t element) {
   const int64_t count = source.shape.numel(), width = static_cast<int64_t>(element);
   if (count == 0) return;

@@ -59,7 +59,18 @@ struct View {
     shape[dim] = length;
   }
   View without(int64_t dim) const;
+  // Where the element is that comes at a position in the view's own order.
+  int64_t offset_of(int64_t position) const;
 };
+
+// Widens `shape` to what it and `other` broadcast to, and tells whether they do.
+bool broadcast(Shape& shape, const Shape& other);
+// A contiguous `from` read as `to`, which it broadcasts to.
+View broadcast_view(const Shape& from, const Shape& to);
+// Writes that view of `from` out in full.
+void copy_broadcast(void* to, const Shape& shape, const void* from, const Shape& own, size_t element);
+
+int64_t count_set(const uint8_t* flags, int64_t count);
 
 // Copies between two views of one shape, on several threads if it is large.
 void copy_view(const Context& ctx, void* to, const View& target, const void* from, const View& source, size_t element);
@@ -88,12 +99,16 @@ inline void move_bytes(void* to, const void* from, size_t bytes) {
   }
 }
 
+// That of a complex number's two parts. Any other dtype stands for itself.
+constexpr DType part_dtype(DType dtype) {
+  return dtype == DType::kComplex64 ? DType::kFloat32 : dtype == DType::kComplex128 ? DType::kFloat64 : dtype;
+}
+
 // A scalar as one element of any dtype.
 struct Element {
   alignas(8) uint8_t bytes[16] = {};
 
-  Element(Scalar value, DType dtype) { value.store(bytes, is_complex(dtype) ? part_of(dtype) : dtype); }
-  static DType part_of(DType complex) { return complex == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64; }
+  Element(Scalar value, DType dtype) { value.store(bytes, part_dtype(dtype)); }
 };
 
 }  // namespace edgeling::kernels

@@ -1,6 +1,6 @@
 """Operators that make a tensor from numbers. The result's own dtype says what to make."""
 
-from .dtypes import NUMBERS
+from .dtypes import FLOATS, NUMBERS
 from .registry import declare
 
 declare("aten::full(SymInt[] size, Scalar fill_value) -> Tensor", "full")
@@ -19,3 +19,7 @@ declare("aten::empty.memory_format(SymInt[] size, *, MemoryFormat? memory_format
 declare(
     "dim_order_ops::_empty_dim_order(int[] size, *, int[]? dim_order=None) -> Tensor", "zeros", unused=["dim_order"]
 )
+
+for _name in ("rand", "randn"):
+    declare(f"aten::{_name}(SymInt[] size) -> Tensor", _name, FLOATS)
+declare("aten::native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)", "native_dropout", FLOATS)

@@ -2,6 +2,7 @@
 
 from .dtypes import FLOATS, REAL
 from .registry import declare
+from .schema import Trait
 
 _DIMS = "Tensor self, int[1]? dim, bool keepdim=False"
 _DIM = "Tensor self, int dim, bool keepdim=False"
@@ -27,3 +28,17 @@ _CORRECTED = "Tensor self, int[1]? dim=None, *, Scalar? correction=None, bool ke
 declare("aten::var.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor", "var", FLOATS)
 declare(f"aten::var.correction({_CORRECTED}) -> Tensor", "var", FLOATS, out="correction_out")
 declare(f"aten::var_mean.correction({_CORRECTED}) -> (Tensor, Tensor)", "var_mean", FLOATS, out="correction_out")
+
+declare(f"aten::cumsum(Tensor self, int dim, {_DTYPE}) -> Tensor", "cumsum", REAL, unused=["dtype"])
+declare(f"aten::cumprod(Tensor self, int dim, {_DTYPE}) -> Tensor", "cumprod", REAL, Trait.OURS, unused=["dtype"])
+declare("aten::logcumsumexp(Tensor self, int dim) -> Tensor", "logcumsumexp", FLOATS, Trait.OURS)
+for _name in ("cummax", "cummin"):
+    declare(f"aten::{_name}(Tensor self, int dim) -> (Tensor, Tensor)", _name, REAL, Trait.OURS)
+
+declare(
+    "aten::_cdist_forward(Tensor x1, Tensor x2, float p, int? compute_mode) -> Tensor",
+    "cdist",
+    FLOATS,
+    unused=["compute_mode"],
+)
+declare("aten::_pdist_forward(Tensor self, float p=2) -> Tensor", "pdist", FLOATS)

@@ -1,0 +1,75 @@
+// Random numbers. Each call in a process draws from a new stream; the streams are not PyTorch's, nor fit for secrets.
+#include "kernels/portable/staged.h"
+
+namespace edgeling::kernels {
+namespace {
+
+unsigned streams_opened = 0;
+
+// SplitMix64, from a hash of the stream's number.
+class Stream {
+ public:
+  Stream() : state_(__atomic_fetch_add(&streams_opened, 1, __ATOMIC_RELAXED)) { state_ = next(); }
+
+  // In [0, 1), with few enough bits that the dtype holds it exactly and never rounds it to 1.
+  double uniform(DType dtype = DType::kFloat64) {
+    const int bits = dtype == DType::kFloat64 ? 53 : dtype == DType::kFloat32 ? 24 : dtype == DType::kFloat16 ? 11 : 8;
+    return static_cast<double>(next() >> (64 - bits)) / static_cast<double>(uint64_t{1} << bits);
+  }
+
+  double normal() {
+    const double radius = math::sqrt(-2 * math::log(1 - uniform()));
+    return radius * math::cos(2 * math::kPi * uniform());
+  }
+
+ private:
+  uint64_t next() {
+    uint64_t x = state_ += 0x9E3779B97F4A7C15;
+    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9;
+    x = (x ^ x >> 27) * 0x94D049BB133111EB;
+    return x ^ x >> 31;
+  }
+
+  uint64_t state_;
+};
+
+template <class Draw>
+Status fill_drawn(Context& ctx, IntList size, Tensor& out, const Draw& draw) {
+  EL_TRY(ctx.resize(out, size.shape()));
+  const Staged<double> result(ctx, out);
+  if (!ctx.ready()) return kOk;
+  Stream stream;
+  for (int64_t i = 0, count = out.numel(); i < count; ++i) result.data()[i] = draw(stream);
+  result.store();
+  return kOk;
+}
+
+}  // namespace
+
+Status rand(Context& ctx, IntList size, Tensor& out) {
+  return fill_drawn(ctx, size, out, [&](Stream& stream) { return stream.uniform(out.dtype); });
+}
+
+Status randn(Context& ctx, IntList size, Tensor& out) {
+  return fill_drawn(ctx, size, out, [](Stream& stream) { return stream.normal(); });
+}
+
+Status native_dropout(Context& ctx, const Tensor& input, double p, Optional<bool> train, Tensor& out, Tensor& mask) {
+  EL_REQUIRE(mask.dtype == DType::kBool, "the mask is {}, but must be bool", mask.dtype);
+  EL_TRY(ctx.resize(out, input.shape()));
+  EL_TRY(ctx.resize(mask, input.shape()));
+  const Staged<double> values(ctx, input), result(ctx, out);
+  if (!ctx.ready()) return kOk;
+  if (!train.value_or(true)) p = 0;
+  const double *x = values.load(), scale = p < 1 ? 1 / (1 - p) : 0;
+  Stream stream;
+  for (int64_t i = 0, count = out.numel(); i < count; ++i) {
+    const bool kept = stream.uniform() >= p;
+    mask.as<uint8_t>()[i] = kept;
+    result.data()[i] = x[i] * kept * scale;
+  }
+  result.store();
+  return kOk;
+}
+
+}  // namespace edgeling::kernels
