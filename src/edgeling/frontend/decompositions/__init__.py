@@ -1,0 +1,11 @@
+"""Operators written in plain PyTorch in terms of others, where PyTorch's own decompositions are missing or unfit.
+
+Both tables map an overload to a function of that overload's arguments, which may return NotImplemented.
+DECOMPOSITIONS serves a call that has no kernel on its target. COMPLEX_DECOMPOSITIONS serves every call of its
+operators that takes or gives a complex tensor, because arithmetic kernels know only real numbers.
+"""
+
+from . import complex_numbers, ordering, spatial, tensors
+from .tables import COMPLEX_DECOMPOSITIONS, DECOMPOSITIONS
+
+__all__ = ["COMPLEX_DECOMPOSITIONS", "DECOMPOSITIONS", "complex_numbers", "ordering", "spatial", "tensors"]
