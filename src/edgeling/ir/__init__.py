@@ -12,7 +12,7 @@ A pass is a function from graph to graph, usually `rewrite` with a few rules:
 """
 
 from .builder import Builder, constant
-from .graph import Graph, Node, Origin, Quantization, ScalarType, TensorType, Type, Value
+from .graph import Graph, Method, Node, Origin, Quantization, ScalarType, TensorType, Type, Value
 from .operators import ASSERT, COND, UPDATE, WHILE, find_operator, reference
 from .rewrite import Replacement, Rewriter, Rule, rewrite, rule
 from .sizes import Scalar, Size, Symbol, Symbolic, bounds, upper_bound
@@ -26,6 +26,7 @@ __all__ = [
     "Builder",
     "Graph",
     "InvalidGraphError",
+    "Method",
     "Node",
     "Origin",
     "Quantization",

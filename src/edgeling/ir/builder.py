@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..ops import REQUIRED, DType, Operator
 from .graph import Graph, Node, Origin, TensorType, Type, Value, map_leaves
-from .operators import find_operator
-from .sizes import Size
+from .operators import ASSERT, find_operator
+from .sizes import Scalar, Size, Symbolic
 
 if TYPE_CHECKING:
     import torch
@@ -26,9 +26,9 @@ def constant(data: torch.Tensor, name: str = "") -> Value:
 class Builder:
     """Appends nodes to `nodes`, giving each the current `origins`."""
 
-    def __init__(self) -> None:
+    def __init__(self, origins: tuple[Origin, ...] = ()) -> None:
         self.nodes: list[Node] = []
-        self.origins: tuple[Origin, ...] = ()
+        self.origins = origins
 
     def add(
         self,
@@ -76,3 +76,32 @@ class Builder:
         if value.dtype == dtype:
             return value
         return self.call("aten._to_copy.default", TensorType(dtype, value.shape), value)
+
+    def check(self, condition: Scalar, message: str) -> None:
+        """Fail a run with the message unless the condition holds."""
+        if isinstance(condition, Symbolic) or not condition:
+            self.add(ASSERT, [], {"condition": condition, "message": message})
+
+    def inline(self, graph: Graph, inputs: Sequence[Value]) -> tuple[Any, ...]:
+        """Copy the graph's nodes here, and return its outputs."""
+        copies = dict(zip(graph.inputs, inputs, strict=True))
+
+        def copied(leaf: Any) -> Any:
+            return copies.get(leaf, leaf) if isinstance(leaf, Value) else leaf
+
+        for node in graph.nodes:
+            arguments = {name: map_leaves(copied, argument) for name, argument in node.arguments.items()}
+            outputs = tuple(Value(old.type, old.name, quantization=old.quantization) for old in node.outputs)
+            copies.update(zip(node.outputs, outputs, strict=True))
+            regions = node.regions
+            if self.origins and not node.origins:
+                regions = tuple(copy_graph(region, self.origins) for region in regions)
+            self.nodes.append(Node(node.operator, arguments, outputs, node.origins or self.origins, regions))
+        return map_leaves(copied, graph.outputs)
+
+
+def copy_graph(graph: Graph, origins: tuple[Origin, ...] = ()) -> Graph:
+    """New nodes and results, with `origins` where they have none. Inputs and constants are shared."""
+    builder = Builder(origins)
+    outputs = builder.inline(graph, graph.inputs)
+    return Graph(list(graph.inputs), builder.nodes, outputs)

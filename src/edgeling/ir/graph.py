@@ -190,6 +190,14 @@ class Graph:
         return format_graph(self)
 
 
+@dataclass(frozen=True)
+class Method:
+    name: str
+    graph: Graph
+    interface: dict[str, Any]
+    """How the graph's inputs and outputs nest, as the manifest gives it."""
+
+
 def leaves(argument: Any) -> Iterator[Any]:
     if isinstance(argument, tuple):
         for item in argument:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .builder import Builder
+from .builder import Builder, copy_graph
 from .graph import Graph, Node, Origin, Value, map_leaves, scalars_of, symbols_in
 from .operators import ASSERT, UPDATE
 from .sizes import Symbol
@@ -30,22 +30,6 @@ def rule(*operators: str) -> Callable[[Callable[[Rewriter, Node], Replacement]],
     return lambda function: Rule(function, frozenset(operators))
 
 
-def copy_graph(graph: Graph) -> Graph:
-    """New nodes and results. Inputs and constants are shared, as nothing changes them."""
-    copies: dict[Value, Value] = {}
-
-    def copied(leaf: Any) -> Any:
-        return copies.get(leaf, leaf) if isinstance(leaf, Value) else leaf
-
-    nodes = []
-    for node in graph.nodes:
-        arguments = {name: map_leaves(copied, argument) for name, argument in node.arguments.items()}
-        outputs = tuple(Value(old.type, old.name, quantization=old.quantization) for old in node.outputs)
-        copies.update(zip(node.outputs, outputs, strict=True))
-        nodes.append(Node(node.operator, arguments, outputs, node.origins, node.regions))
-    return Graph(list(graph.inputs), nodes, map_leaves(copied, graph.outputs))
-
-
 def has_effect(node: Node) -> bool:
     return node.operator in (ASSERT, UPDATE) or any(has_effect(n) for region in node.regions for n in region.nodes)
 
@@ -65,12 +49,13 @@ class Rewriter(Builder):
         self._replaced: dict[Value, Value] = {}
         self._returned = {output for output in self._graph.outputs if isinstance(output, Value)}
         self._removed: set[Node] = set()
+        self._stale: set[Node] = set()
         self._order: list[Node] = []
         self._symbols: set[Symbol] = {s for value in graph.inputs for s in symbols_in(scalars_of(value.type))}
         self._defining: set[Node] = set()
 
     def users(self, value: Value) -> list[Node]:
-        return list(self._uses[value])
+        return [self._refresh(user) for user in self._uses[value]]
 
     def is_returned(self, value: Value) -> bool:
         return value in self._returned
@@ -107,7 +92,7 @@ class Rewriter(Builder):
                 self._defining.add(node)
 
     def _remove(self, node: Node) -> list[Node]:
-        self._removed.add(node)
+        self._removed.add(self._refresh(node))
         for value in node.inputs:
             self._uses[value].pop(node, None)
         return [value.producer for value in node.inputs if value.producer]
@@ -127,6 +112,7 @@ class Rewriter(Builder):
             return
         if depth > _MAX_DEPTH:
             raise RecursionError(f"the rules keep rewriting {node}")
+        self._refresh(node)
         node.regions = tuple(rewrite(region, self._rules, repeat=self._repeat) for region in node.regions)
         for candidate in self._rules:
             if candidate.operators and node.operator.name not in candidate.operators:
@@ -169,7 +155,14 @@ class Rewriter(Builder):
             self._returned.add(new)
         for user, count in self._uses.pop(old, Counter()).items():
             self._uses[new][user] += count
-            user.arguments = {name: map_leaves(self._current, item) for name, item in user.arguments.items()}
+            self._stale.add(user)
+
+    def _refresh(self, node: Node) -> Node:
+        """Arguments are updated on demand, or a node with n of them would be rebuilt n times."""
+        if node in self._stale:
+            self._stale.remove(node)
+            node.arguments = {name: map_leaves(self._current, item) for name, item in node.arguments.items()}
+        return node
 
 
 def rewrite(graph: Graph, rules: Sequence[Rule] = (), *, repeat: bool = False) -> Graph:

@@ -15,9 +15,10 @@ from dataclasses import dataclass
 from typing import Any
 
 _ENUMERATION_LIMIT = 4096
+_serial = itertools.count()
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(operator, name) for name in ("add", "mul", "truediv", "floordiv", "mod")},
+    **{name: getattr(operator, name) for name in ("add", "mul", "truediv", "floordiv", "mod", "pow")},
     **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     "and": operator.and_,
     "or": operator.or_,
@@ -61,7 +62,7 @@ class Call:
             return bool
         if self.function in ("trunc", "floor", "ceil", "round"):
             return int
-        real = self.function in ("float", "truediv") or any(kind_of(item) is float for item in self.arguments)
+        real = self.function in ("float", "truediv", "pow") or any(kind_of(item) is float for item in self.arguments)
         return float if real else int
 
     def __repr__(self) -> str:
@@ -137,6 +138,11 @@ Size = int | Symbolic
 Scalar = bool | int | float | Symbolic
 
 
+def data_symbol(low: float = -math.inf, high: float = math.inf, kind: type = int) -> Symbolic:
+    """A new symbol, for a node or a region's input to define."""
+    return Symbolic.of(Symbol(f"u{next(_serial)}", low, high, None, kind))
+
+
 def _terms(size: Size) -> tuple[tuple[Monomial, int], ...]:
     return size.terms if isinstance(size, Symbolic) else (((), size),)
 
@@ -195,6 +201,8 @@ def apply(function: str, *arguments: Any) -> Any:
             return arguments[0]
         if function == "mod" and (arguments[0] // arguments[1]) * arguments[1] == arguments[0]:
             return 0
+        if function == "mod" and bounds(arguments[0])[0] >= 0 and bounds(arguments[0] - arguments[1])[1] < 0:
+            return arguments[0]
         if function in ("min", "max"):
             low, high = bounds(arguments[0] - arguments[1])
             if low >= 0 or high <= 0:
@@ -260,6 +268,8 @@ def _call_bounds(call: Call) -> tuple[float, float]:
         return min(outcomes), max(outcomes)
     if function == "mod":
         return (0, ranges[1][1] - (call.kind is int)) if ranges[1][0] >= 0 else (-math.inf, math.inf)
+    if function == "pow":
+        return (0 if ranges[0][0] >= 0 else -math.inf), math.inf
     if function == "mul":
         return _product(*ranges)
     if function in ("floordiv", "truediv") and ranges[1][0] <= 0 <= ranges[1][1]:

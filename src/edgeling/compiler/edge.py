@@ -1,0 +1,149 @@
+"""A program between capture and its file."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+
+from .. import passes, targets
+from ..emit import emit_program
+from ..errors import ExportError, InputError
+from ..frontend import evaluate, import_methods
+from ..ir import Graph, InvalidGraphError, Method, Node, Rule, Value, rewrite, verify
+from ..ir.operators import BUILTINS
+from ..ir.printing import format_graph
+from ..runtime.structure import Interface
+from .program import Program
+
+Pass = Callable[[Graph], Graph]
+
+
+def checked_metadata(metadata: Mapping[str, Any] | None) -> dict[str, Any]:
+    try:
+        return json.loads(json.dumps(dict(metadata or {})))
+    except (TypeError, ValueError) as error:
+        raise ExportError(f"metadata must be a dict of what JSON can hold: {error}.") from error
+
+
+def _is_among(node: Node, names: frozenset[str]) -> bool:
+    """Names are as `ns::name`, for every overload."""
+    return bool(node.operator.file_name and node.outputs) and node.operator.file_name.partition(".")[0] in names
+
+
+class EdgeProgram:
+    """Methods in the edge IR. Print it, call it, or derive the next stage: nothing changes one that exists."""
+
+    def __init__(self, methods: Sequence[Method], target: targets.Target | None = None) -> None:
+        self._methods = {method.name: method for method in methods}
+        self._target = target
+        self._state: dict[Value, torch.Tensor] = {}
+        self._custom: frozenset[str] = frozenset()
+        if os.environ.get("EDGELING_VERIFY"):
+            for method in methods:
+                verify(method.graph)
+
+    def _find(self, name: str | None) -> Method:
+        if name is None and len(self._methods) == 1:
+            return next(iter(self._methods.values()))
+        if (name := name or "forward") not in self._methods:
+            raise InputError(f"the program has no method '{name}'. Choose from: {', '.join(self._methods)}.")
+        return self._methods[name]
+
+    def _map(self, function: Pass, target: targets.Target | None) -> EdgeProgram:
+        methods = [dataclasses.replace(method, graph=function(method.graph)) for method in self._methods.values()]
+        result = EdgeProgram(methods, target)
+        result._custom = self._custom
+        return result
+
+    @property
+    def graphs(self) -> Mapping[str, Graph]:
+        return {name: method.graph for name, method in self._methods.items()}
+
+    @property
+    def graph(self) -> Graph:
+        """Of `forward`, or of the only method."""
+        return self._find(None).graph
+
+    def __repr__(self) -> str:
+        return "\n\n".join(format_graph(graph, name) for name, graph in self.graphs.items())
+
+    def method(self, name: str | None = None) -> Callable[..., Any]:
+        """A function that computes the method with PyTorch's kernels. Mutable buffers last from call to call."""
+        method = self._find(name)
+        interface = Interface.from_manifest(method.interface)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            return interface.result.build(iter(evaluate(method.graph, interface.flatten(args, kwargs), self._state)))
+
+        return call
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.method()(*args, **kwargs)
+
+    def reset(self) -> None:
+        """Return every mutable buffer to its initial value."""
+        self._state.clear()
+
+    def transform(self, steps: Iterable[Pass | Rule]) -> EdgeProgram:
+        """Apply passes, or single rules, in order to every method. The graph is verified after each."""
+
+        def apply(graph: Graph) -> Graph:
+            for step in ordered:
+                name = getattr(step.function if isinstance(step, Rule) else step, "__name__", repr(step))
+                graph = rewrite(graph, [step]) if isinstance(step, Rule) else step(graph)
+                if not isinstance(graph, Graph):
+                    raise ExportError(f"the pass {name} returned a {type(graph).__name__}. It must return a Graph.")
+                try:
+                    verify(graph)
+                except InvalidGraphError as error:
+                    raise ExportError(f"the pass {name} left an invalid graph: {error}. Correct the pass.") from error
+            return graph
+
+        ordered = list(steps)
+        return self._map(apply, self._target)
+
+    def lower(self, target: str | targets.Target = "cpu", *, custom_operators: Iterable[str] = ()) -> EdgeProgram:
+        """The program in the target's operators. `custom_operators` are left for a plug-in's kernels."""
+        chosen = targets.resolve(target)
+        if self._target is not None:
+            raise ExportError(f"the program is already lowered for '{self._target.name}'. Lower the earlier stage.")
+        custom = frozenset([custom_operators] if isinstance(custom_operators, str) else custom_operators)
+        lowered = self._map(chosen.lower, chosen)
+        lowered._custom = custom
+        return lowered._legalize(chosen)
+
+    def _legalize(self, target: targets.Target) -> EdgeProgram:
+        def supports(node: Node) -> bool:
+            return target.supports(node) or _is_among(node, self._custom)
+
+        def finish(graph: Graph) -> Graph:
+            done = all(node.operator in BUILTINS or supports(node) for node in graph.walk())
+            return graph if done else passes.simplify(passes.decompose(graph, supports))
+
+        result = self._map(finish, target)
+        passes.refuse_unsupported(result.graphs.values(), supports, target.name)
+        return result
+
+    def to_program(
+        self, target: str | targets.Target | None = None, *, metadata: Mapping[str, Any] | None = None
+    ) -> Program:
+        """Plan memory and serialize. A program that is not lowered yet is lowered first, for `cpu` by default."""
+        chosen = targets.resolve(target or self._target or "cpu")
+        same = self._target is not None and self._target.name == chosen.name
+        lowered = self._legalize(chosen) if same else self.lower(chosen)  # a pass may have run since lowering
+        methods = list(lowered._methods.values())
+        return Program(*emit_program(methods, chosen.name, checked_metadata(metadata), stock=chosen.stock))
+
+
+def to_edge(exported: ExportedProgram | Mapping[str, ExportedProgram]) -> EdgeProgram:
+    """Import one captured program as `forward`, or several by name, and simplify them."""
+    programs = dict(exported) if isinstance(exported, Mapping) else {"forward": exported}
+    if not programs or not all(isinstance(program, ExportedProgram) for program in programs.values()):
+        raise ExportError("to_edge takes the result of torch.export.export, or a dict of them by method name.")
+    return EdgeProgram(import_methods(programs))._map(passes.simplify, None)

@@ -1,0 +1,93 @@
+"""`export`: every stage, from a module to a file's bytes."""
+
+import dataclasses
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch.export import ExportedProgram
+
+from .. import targets
+from ..errors import ExportError
+from ..frontend import Example, capture
+from .edge import checked_metadata, to_edge
+from .program import Program
+
+
+def _as_example(inputs: Any) -> Example:
+    if isinstance(inputs, Example):
+        return inputs
+    if isinstance(inputs, Mapping):
+        return Example((), dict(inputs))
+    if isinstance(inputs, tuple | list):
+        return Example(tuple(inputs))
+    if isinstance(inputs, torch.Tensor | np.ndarray):
+        return Example((inputs,))
+    raise ExportError(f"a module needs example inputs, as in export(model, (x,)), but got {inputs!r}.")
+
+
+def _capture_all(model: Any, inputs: Any, dynamic_shapes: Any, methods: Any) -> dict[str, ExportedProgram]:
+    if isinstance(model, ExportedProgram | Mapping):
+        if dynamic_shapes is not None or methods is not None:
+            raise ExportError("an ExportedProgram has its shapes already. Pass dynamic_shapes to torch.export.export.")
+        return dict(model) if isinstance(model, Mapping) else {"forward": model}
+    if not isinstance(model, torch.nn.Module) or isinstance(model, torch.jit.ScriptModule):
+        raise ExportError(f"expected an nn.Module that is not scripted, or an ExportedProgram, not {type(model)}.")
+    # The module of a captured program cannot change its mode.
+    if not isinstance(model, torch.fx.GraphModule) and any(part.training for part in model.modules()):
+        warnings.warn(
+            "the model is in training mode, so dropout and batch norm are exported as they act in training. "
+            "Call model.eval() before export.",
+            stacklevel=3,
+        )
+    examples = {name: _as_example(example) for name, example in (methods or {}).items()}
+    if inputs is not None or not examples:
+        forward = _as_example(inputs)
+        shapes = forward.dynamic_shapes if dynamic_shapes is None else dynamic_shapes
+        examples = {"forward": dataclasses.replace(forward, dynamic_shapes=shapes)} | examples
+    elif dynamic_shapes is not None:
+        raise ExportError("dynamic_shapes belongs to example_inputs. Give a method its own: Example(args, {}, shapes).")
+    return {name: capture(model, example, name) for name, example in examples.items()}
+
+
+def _quantize(
+    programs: dict[str, ExportedProgram], recipe: Any, calibration: Any
+) -> tuple[dict[str, ExportedProgram], dict[str, Any]]:
+    """The quantized programs, and what the file records about them."""
+    from ..quantize.pipeline import quantize_program
+
+    by_method = calibration if isinstance(calibration, Mapping) else dict.fromkeys(programs, calibration)
+    results = {name: quantize_program(program, recipe, by_method.get(name)) for name, program in programs.items()}
+    reports = {name: dataclasses.asdict(report) for name, (_, report) in results.items()}
+    return {name: program for name, (program, _) in results.items()}, {"quantization": reports}
+
+
+def export(
+    model: torch.nn.Module | ExportedProgram | Mapping[str, ExportedProgram],
+    example_inputs: Any = None,
+    target: str | targets.Target = "cpu",
+    dynamic_shapes: Any = None,
+    quantize: Any = None,
+    calibration: Iterable[Any] | None = None,
+    *,
+    methods: Mapping[str, Any] | None = None,
+    custom_operators: Iterable[str] = (),
+    metadata: Mapping[str, Any] | None = None,
+) -> Program:
+    """Compile a model for a target. The model is not changed.
+
+    `example_inputs` is a tuple of positional inputs, a dict of keyword inputs, or an `Example` with both. `methods`
+    gives the same for each further method of the module, by name. `dynamic_shapes` is as in `torch.export`.
+    `custom_operators` names `torch.library` operators whose kernels a plug-in will bring. `metadata` is stored as
+    JSON, and comes back as the loaded model's `metadata`.
+    """
+    target, metadata = targets.resolve(target), checked_metadata(metadata)
+    if quantize is None and calibration is not None:
+        raise ExportError("calibration data has no use without a recipe. Pass quantize='int8' too.")
+    programs = _capture_all(model, example_inputs, dynamic_shapes, methods)
+    if quantize is not None:
+        programs, report = _quantize(programs, quantize, calibration)
+        metadata = report | metadata
+    return to_edge(programs).lower(target, custom_operators=custom_operators).to_program(metadata=metadata)

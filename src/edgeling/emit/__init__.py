@@ -1,0 +1,41 @@
+"""Lowered methods as a .pte file: instructions, a memory plan, and Edgeling's extras."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..format import MANIFEST_KEY, SIGNATURE_KEY, records, write_program
+from ..format.tables import encode
+from ..ir import Method, Origin
+from .containers import container_metadata
+from .instructions import Emitter
+from .signature import method_signature
+from .stored import StoredData
+
+__all__ = ["emit_program"]
+
+_MANIFEST_VERSION = 1
+
+
+def emit_program(
+    methods: Sequence[Method], target: str, metadata: Mapping[str, Any], *, stock: bool
+) -> tuple[bytes, dict[str, list[tuple[Origin, ...]]]]:
+    """The file, and for each method the origins of its instructions."""
+    stored = StoredData()
+    emitters = [Emitter(stored, stock) for _ in methods]
+    ports = [emitter.method(method.graph) for emitter, method in zip(emitters, methods, strict=True)]
+    plans, signatures, origins = [], [], {}
+    for method, emitter, (inputs, outputs) in zip(methods, emitters, ports, strict=True):
+        arenas = (0, emitter.assembly.plan_memory(), *([stored.state_bytes] if stored.initial_values else []))
+        fields = {"inputs": tuple(inputs), "outputs": tuple(outputs), **emitter.assembly.plan_fields()}
+        containers = container_metadata(method.interface)
+        plans.append(records.ExecutionPlan(method.name, containers, arena_sizes=arenas, **fields))
+        signatures.append(method_signature(method.graph, emitter.assertions))
+        origins[method.name] = emitter.assembly.origins
+    interfaces = [{"name": method.name, **method.interface} for method in methods]
+    manifest = {"version": _MANIFEST_VERSION, "target": target, "methods": interfaces, "metadata": metadata}
+    named_data = {
+        SIGNATURE_KEY: encode(records.Signature(tuple(signatures))),
+        MANIFEST_KEY: json.dumps(manifest, separators=(",", ":")).encode(),
+    }
+    return write_program(plans, stored.constants, stored.initial_values, named_data), origins

@@ -1,0 +1,121 @@
+"""Running a graph of any stage with PyTorch's own kernels."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from ..errors import InputError
+from ..ir import ASSERT, COND, UPDATE, WHILE, Graph, InvalidGraphError, Node, Symbol, TensorType, Value
+from ..ir.builder import dtype_of
+from ..ir.graph import scalars_of
+from ..ir.operators import REFERENCES
+from ..ir.sizes import linear_form, substitute
+from .calls import to_torch, torch_call
+
+
+def run_node(node: Node, look_up: Callable[[Any], Any]) -> list[Any]:
+    """The results of a node that is not one of the IR's own. `look_up` gives the content of a value or a scalar."""
+    function: Any = REFERENCES.get(node.operator.name)
+    args: Any = tuple(node.arguments.values())
+    kwargs: dict[str, Any] = {}
+    if function is None:
+        function, args, kwargs = torch_call(node)
+    with torch.no_grad():
+        result = function(*to_torch(args, look_up), **{key: to_torch(item, look_up) for key, item in kwargs.items()})
+    results = torch.utils._pytree.tree_leaves(result) if node.outputs else []
+    return [_own_memory(item) if isinstance(item, torch.Tensor) else item for item in results]
+
+
+def _own_memory(tensor: torch.Tensor) -> torch.Tensor:
+    """As the IR has it, which `as_strided` can tell."""
+    plain = tensor.is_contiguous() and not tensor.storage_offset()
+    return tensor if plain else tensor.clone(memory_format=torch.contiguous_format)
+
+
+class _Frame:
+    def __init__(self, state: dict[Value, torch.Tensor], symbols: dict[Symbol, Any]) -> None:
+        self.state, self.symbols = state, symbols
+        self.values: dict[Value, Any] = {}
+        self.updates: list[tuple[Value, torch.Tensor]] = []
+
+    def look_up(self, item: Any) -> Any:
+        if not isinstance(item, Value):
+            return substitute(item, self.symbols)
+        if item.initial is not None:
+            return self.state.get(item, item.initial)
+        return self.values[item] if item.data is None else item.data
+
+    def bind(self, value: Value, content: Any) -> str:
+        """Says how the content departs from the value's type, if it does."""
+        self.values[value] = content
+        found = (content,)
+        if isinstance(value.type, TensorType):
+            if not isinstance(content, torch.Tensor):
+                return f"expected {value.type}, but got {type(content).__name__}"
+            found = tuple(content.shape)
+            if content.dtype != getattr(torch, value.dtype.name) or len(found) != value.rank:
+                return f"expected {value.type}, but got {dtype_of(content.dtype).name}{list(found)}"
+        for declared, size in zip(scalars_of(value.type), found, strict=True):
+            if (form := linear_form(declared)) and form[0] not in self.symbols:
+                symbol, scale, offset = form
+                self.symbols[symbol] = (size - offset) // scale if symbol.kind is int else size
+                if symbol.example is not None and not symbol.min <= self.symbols[symbol] <= symbol.max:
+                    return f"expected {value.type} with {symbol.min} <= {symbol} <= {symbol.max}, but got {list(found)}"
+        expected = [self.look_up(declared) for declared in scalars_of(value.type)]
+        differs = any(a != b and (a == a or b == b) for a, b in zip(expected, found, strict=True))  # NaN is itself
+        return f"expected {value.type}, here {expected}, but got {list(found)}" if differs else ""
+
+    def region(self, graph: Graph, inputs: Sequence[Any]) -> list[Any]:
+        frame = _Frame(self.state, dict(self.symbols))
+        for value, content in zip(graph.inputs, inputs, strict=True):
+            if problem := frame.bind(value, content):
+                raise InvalidGraphError(f"a region's input: {problem}")
+        return frame.run(graph)
+
+    def run(self, graph: Graph) -> list[Any]:
+        last_user = {value: node for node in graph.nodes for value in node.inputs}
+        kept = {output for output in graph.outputs if isinstance(output, Value)}
+        for node in graph.nodes:
+            for value, content in zip(node.outputs, self.step(node), strict=True):
+                problem = self.bind(value, content)
+                if problem and (value in last_user or value in kept):  # PyTorch's kernels differ on unused results
+                    raise InvalidGraphError(f"{node}: {problem}")
+            for value in node.inputs:
+                if last_user[value] is node and value not in kept:
+                    self.values.pop(value, None)
+        return [self.look_up(output) for output in graph.outputs]
+
+    def step(self, node: Node) -> list[Any]:
+        if node.operator is COND:
+            branch = node.regions[0 if self.look_up(node["predicate"]) else 1]
+            return self.region(branch, to_torch(node["operands"], self.look_up))
+        if node.operator is WHILE:
+            carried, operands = to_torch((node["carried"], node["operands"]), self.look_up)
+            while self.region(node.regions[0], carried + operands)[0]:
+                carried = self.region(node.regions[1], carried + operands)
+            return carried
+        if node.operator is UPDATE:
+            self.updates.append((node["target"], self.look_up(node["value"]).clone()))
+        elif node.operator is not ASSERT:
+            return run_node(node, self.look_up)
+        elif not self.look_up(node["condition"]):
+            raise InputError(node["message"])
+        return []
+
+
+def evaluate(graph: Graph, inputs: Sequence[Any], state: dict[Value, torch.Tensor] | None = None) -> list[Any]:
+    """The graph's outputs. `state` holds the mutable buffers between calls: one that it lacks has its initial value."""
+    frame = _Frame({} if state is None else state, {})
+    given = dict(zip(graph.inputs, inputs, strict=True))
+    for value, content in given.items():
+        plain = _own_memory(content.detach()) if isinstance(content, torch.Tensor) else content
+        if problem := frame.bind(value, plain):
+            raise InputError(f"input '{value.name}': {problem}.")
+    outputs = [item.clone() if isinstance(item, torch.Tensor) else item for item in frame.run(graph)]
+    for target, content in frame.updates:
+        if target in given:
+            given[target].detach().copy_(content)
+        else:
+            frame.state[target] = content
+    return outputs

@@ -1,0 +1,106 @@
+"""LSTM, GRU and plain RNN layers: captured whole at any length, and lowered to a loop."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch.overrides import TorchFunctionMode
+
+from ..ir import Builder, Node, Value
+from .loops import build_scan
+from .trace import trace
+
+CELLS = ("lstm", "gru", "rnn_tanh", "rnn_relu")
+
+# PyTorch finds the shapes of these operators' results by unrolling them, which fixes the length. Capture puts in
+# their place operators that have the same arguments and a shape function.
+_library = torch.library.Library("edgeling_capture", "DEF")
+STAND_INS: dict[Any, Any] = {}
+"""The operator that each stands for."""
+
+
+def _shapes(input: torch.Tensor, hx: Any, *options: Any) -> tuple[torch.Tensor, ...]:
+    states, bidirectional = [hx] if isinstance(hx, torch.Tensor) else hx, options[-2]
+    output = input.new_empty((*input.shape[:2], states[0].shape[-1] * (1 + bidirectional)))
+    return output, *(state.new_empty(state.shape) for state in states)
+
+
+def _define_stand_in(cell: str) -> None:
+    original = getattr(torch.ops.aten, cell).input
+    _library.define(cell + "(" + str(original._schema).partition("(")[2])
+    _library.impl(cell, lambda *args: tuple(item.contiguous() for item in original(*args)), "CPU")
+    torch.library.register_fake(f"edgeling_capture::{cell}", _shapes, lib=_library)
+    STAND_INS[getattr(torch.ops.edgeling_capture, cell).default] = original
+
+
+for _cell in CELLS:
+    _define_stand_in(_cell)
+
+
+class KeepRecurrentLayersWhole(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        cell = getattr(func, "__name__", "")
+        # A packed sequence has one more argument ahead of the weights.
+        if cell in CELLS and func is getattr(torch, cell) and len(args) == 9 and isinstance(args[3], bool):
+            func = getattr(torch.ops.edgeling_capture, cell).default
+        return func(*args, **(kwargs or {}))
+
+
+def _lstm_step(x: Any, h: Any, c: Any, weight: Any, bias: Any, projection: Any) -> tuple[Any, ...]:
+    input_gate, forget_gate, candidate, output_gate = (x + F.linear(h, weight, bias)).chunk(4, -1)
+    c = forget_gate.sigmoid() * c + input_gate.sigmoid() * candidate.tanh()
+    h = output_gate.sigmoid() * c.tanh()
+    return h if projection is None else F.linear(h, projection), c
+
+
+def _gru_step(x: Any, h: Any, weight: Any, bias: Any, _: None) -> tuple[Any, ...]:
+    (x_reset, x_update, x_new), (h_reset, h_update, h_new) = x.chunk(3, -1), F.linear(h, weight, bias).chunk(3, -1)
+    new = (x_new + (x_reset + h_reset).sigmoid() * h_new).tanh()
+    return ((h - new) * (x_update + h_update).sigmoid() + new,)
+
+
+_STEPS: dict[str, Callable[..., tuple[Any, ...]]] = {
+    "aten.lstm.input": _lstm_step,
+    "aten.gru.input": _gru_step,
+    "aten.rnn_tanh.input": lambda x, h, weight, bias, _: ((x + F.linear(h, weight, bias)).tanh(),),
+    "aten.rnn_relu.input": lambda x, h, weight, bias, _: ((x + F.linear(h, weight, bias)).relu(),),
+}
+
+
+def _run_direction(
+    builder: Builder, node: Node, sequence: Value, states: list[Value], weights: Sequence[Value], reverse: bool
+) -> tuple[Value, ...]:
+    """The last states, and the output. Only the product with the state is inside the loop."""
+    input_weight, state_weight, *rest = weights
+    input_bias, state_bias = (rest.pop(0), rest.pop(0)) if node["has_biases"] else (None, None)
+    parts = [state_weight, state_bias, rest[0] if rest else None]
+
+    def step(body: Builder, carried: list[Value], rows: list[Value], operands: list[Value]) -> Sequence[Value]:
+        given = iter(operands)
+        new = trace(body, _STEPS[node.operator.name], *rows, *carried, *(part and next(given) for part in parts))
+        return *new, new[0]
+
+    projected = trace(builder, F.linear, sequence, input_weight, input_bias)
+    return build_scan(builder, step, states, [projected], [part for part in parts if part], reverse)
+
+
+def lower_recurrent(builder: Builder, node: Node) -> Sequence[Value] | None:
+    if node.operator.name not in _STEPS or (node["train"] and node["dropout"] and node["num_layers"] > 1):
+        return None
+    initial = node["hx"] if isinstance(node["hx"], tuple) else (node["hx"],)
+    directions = 1 + node["bidirectional"]
+    per_direction = len(node["params"]) // (node["num_layers"] * directions)
+    swap = (1, 0, 2) if node["batch_first"] else (0, 1, 2)
+    sequence, finals = builder.permute(node["input"], swap), []
+    for layer in range(node["num_layers"]):
+        outputs = []
+        for direction in range(directions):
+            index = layer * directions + direction
+            states = [trace(builder, torch.select, state, 0, index) for state in initial]
+            weights = node["params"][index * per_direction :][:per_direction]
+            *last, output = _run_direction(builder, node, sequence, states, weights, reverse=direction == 1)
+            finals.append(last)
+            outputs.append(output)
+        sequence = trace(builder, torch.cat, outputs, 2)
+    return builder.permute(sequence, swap), *(trace(builder, torch.stack, each) for each in zip(*finals, strict=True))

@@ -1,0 +1,199 @@
+"""A plain PyTorch function as nodes, by running it on fake tensors."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch._dynamo.source import ConstantSource
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
+from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
+from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from ..errors import ExportError
+from ..ir import Builder, Graph, Symbol, Symbolic, Value, constant
+from ..ir.graph import leaves, map_leaves, symbols_in
+from ..ir.sizes import FUNCTIONS, substitute
+from .calls import to_torch
+from .guards import excuse_small_sizes, is_about_layout
+from .scalars import Scalars
+from .translate import Operand, Translator
+from .whole import expands_on_capture
+
+_TORCH_FUNCTIONS = FUNCTIONS | {
+    "min": torch.sym_min,
+    "max": torch.sym_max,
+    "float": torch.sym_float,
+    "not": torch.sym_not,
+}
+_traces: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Graph, bool]]] = weakref.WeakKeyDictionary()
+
+
+class _WritesInPlaceError(Exception):
+    pass
+
+
+class _Recorder(TorchDispatchMode):
+    def __init__(self, translator: Translator) -> None:
+        super().__init__()
+        self.translator = translator
+        self.operands: dict[int, tuple[torch.Tensor, Operand]] = {}
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def operand(self, leaf: Any) -> Any:
+        if not isinstance(leaf, torch.Tensor):
+            return self.translator.scalars.convert(leaf)
+        if id(leaf) not in self.operands:
+            data = leaf.constant if isinstance(leaf, FakeTensor) else leaf
+            if data is None:
+                raise ExportError("a traced function uses a fake tensor that it was not given.")
+            with unset_fake_temporarily(), torch.utils._python_dispatch._disable_current_modes():
+                self.operands[id(leaf)] = leaf, Operand(constant(data.clone()), leaf)
+        return self.operands[id(leaf)][1]
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func.namespace == "prim":
+            return func(*args, **kwargs)
+        if expands_on_capture(func):
+            with self:
+                return func.decompose(*args, **kwargs)
+        if func._schema.is_mutable:
+            raise _WritesInPlaceError(func)
+        result = func(*args, **kwargs)
+        translated = self.translator.call(func, *pytree.tree_map(self.operand, (args, kwargs)), result)
+        for fake, operand in zip(pytree.tree_leaves(result), pytree.tree_leaves(translated), strict=True):
+            if isinstance(operand, Operand):
+                self.operands[id(fake)] = fake, operand
+        return result
+
+
+@functools.cache
+def _static_mode() -> FakeTensorMode:
+    return FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv(), static_shapes=True)
+
+
+def _torch_symbol(symbol: Symbol, scalars: Scalars) -> Any:
+    shape_env = scalars.shape_env
+    if symbol.kind is float:
+        number = shape_env.create_unbacked_symfloat()
+    elif symbol.example is None or symbol.example < 2:
+        number = shape_env.create_unbacked_symint()
+    else:
+        source = ConstantSource(symbol.name)
+        variable = shape_env.create_symbol(symbol.example, source, DimDynamic.DYNAMIC)
+        number = shape_env.create_symintnode(variable, hint=symbol.example, source=source)
+    if symbol.kind is int:
+        low = max(symbol.min, 2) if number.node.hint is not None else symbol.min
+        low, high = (None if math.isinf(end) else int(end) for end in (low, symbol.max))
+        if low != high or low is None:
+            torch.fx.experimental.symbolic_shapes.constrain_range(number, min=low, max=high)
+    shape_env.pending_fresh_unbacked_symbols.clear()
+    scalars.symbols[number.node._expr] = Symbolic.of(symbol)
+    return number
+
+
+@contextlib.contextmanager
+def _faking(mode: FakeTensorMode, functionalize: bool) -> Iterator[None]:
+    # Without autograd's dispatch keys, composite operators reach the recorder whole.
+    grad = torch.no_grad() if functionalize else torch.inference_mode()
+    with grad, enable_python_dispatcher(), mode, torch.autocast("cpu", enabled=False):
+        yield
+
+
+def _record(function: Any, args: Any, kwargs: Any, inputs: list[Value], functionalize: bool) -> tuple[Graph, bool]:
+    """The graph over stand-ins for the inputs, and whether the function returns a sequence."""
+    shapes = tuple(value.shape for value in inputs)
+    symbols = dict.fromkeys(symbols_in((shapes, args, tuple(kwargs.values()))))
+    mode = FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv()) if symbols else _static_mode()
+    scalars, builder = Scalars(mode.shape_env), Builder()
+    numbers = {symbol: _torch_symbol(symbol, scalars) for symbol in symbols}
+    recorder = _Recorder(Translator(builder, scalars, set(symbols)))
+    stand_ins = {value: Value(value.type, quantization=value.quantization) for value in inputs}
+
+    def convert(leaf: Any) -> Any:
+        return substitute(leaf, numbers, lambda name, *items: _TORCH_FUNCTIONS[name](*items))
+
+    def run(*tensors: torch.Tensor) -> Any:
+        given = dict(zip(inputs, tensors, strict=True))
+        positional, named = to_torch(
+            (args, tuple(kwargs.values())), lambda leaf: given[leaf] if isinstance(leaf, Value) else convert(leaf)
+        )
+        return function(*positional, **dict(zip(kwargs, named, strict=True)))
+
+    with _faking(mode, functionalize):
+        fakes = [torch.empty(list(map(convert, v.shape)), dtype=getattr(torch, v.dtype.name)) for v in inputs]
+        for fake, stand_in in zip(fakes, stand_ins.values(), strict=True):
+            recorder.operands[id(fake)] = fake, Operand(stand_in, fake)
+        with recorder:
+            result = (torch.func.functionalize(run) if functionalize else run)(*fakes)
+        if result is NotImplemented:
+            raise NotImplementedError
+        results = [recorder.operand(leaf) for leaf in pytree.tree_leaves(result)]
+
+    if fixed := [symbol for symbol, number in numbers.items() if number.node.expr.is_number]:
+        raise ExportError(f"it works only if the dynamic size {fixed[0]} is {fixed[0].example}")
+    checks = Builder()
+    for guard in scalars.shape_env.guards if symbols else ():
+        if not is_about_layout(guard.expr):
+            message = "an operator was compiled for sizes like the example's, and these differ. Export for them."
+            checks.check(excuse_small_sizes(scalars.convert(guard.expr)), message)
+    outputs = tuple(item.value if isinstance(item, Operand) else item for item in results)
+    return Graph(list(stand_ins.values()), checks.nodes + builder.nodes, outputs), isinstance(result, tuple | list)
+
+
+def signature(arguments: Any) -> tuple[list[Value], Any]:
+    """The distinct values in a nest of arguments, and a key that is equal for calls that trace alike."""
+    values = {leaf: None for leaf in leaves(arguments) if isinstance(leaf, Value)}
+    positions = {value: position for position, value in enumerate(values)}
+
+    def key(leaf: Any) -> Any:
+        if isinstance(leaf, Value):
+            return positions[leaf], leaf.type, leaf.quantization
+        return leaf if isinstance(leaf, Symbolic) else repr(leaf)
+
+    return list(values), map_leaves(key, arguments)
+
+
+def defines_symbols(graph: Graph) -> bool:
+    """Such a graph can be inlined only once, as each symbol has one definition."""
+    from_inputs = set(symbols_in(tuple(value.shape for value in graph.inputs)))
+    return any(
+        symbol.example is None and symbol not in from_inputs
+        for node in graph.nodes
+        for output in node.outputs
+        for symbol in symbols_in(getattr(output.type, "shape", None) or getattr(output.type, "content", ()))
+    )
+
+
+def trace(builder: Builder, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Build what `function` computes, with Values for its tensors, and return a Value or a tuple of them.
+
+    A trace is remembered for the function and its arguments' types, so the function must depend on nothing else.
+    """
+    args, named = map_leaves(lambda leaf: leaf, (args, tuple(kwargs.values())))
+    inputs, key = signature((args, named, tuple(kwargs)))
+    known = _traces.setdefault(function, {})
+    if (found := known.get(key)) is None:
+        record = functools.partial(_record, function, args, dict(zip(kwargs, named, strict=True)), inputs)
+        try:
+            found = record(functionalize=False)
+        except _WritesInPlaceError:
+            try:
+                found = record(functionalize=True)
+            except _WritesInPlaceError as error:
+                raise ExportError(f"a traced function must not change its arguments, but calls {error}.") from None
+        if not defines_symbols(found[0]):
+            known[key] = found
+    outputs = builder.inline(found[0], inputs)
+    return outputs if found[1] else outputs[0]

@@ -1,0 +1,35 @@
+import os
+
+import pytest
+import torch
+from harness import NO_SHARED, TARGETS
+
+os.environ["EDGELING_VERIFY"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=TARGETS)
+def target(request):
+    return request.param
+
+
+def _forbid_skip(report):
+    """CI installs every tool, so a skip there hides a test that should have run."""
+    skipped = report.skipped and not hasattr(report, "wasxfail")
+    if skipped and os.environ.get("CI") == "true" and NO_SHARED not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"a test may not be skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _forbid_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _forbid_skip((yield))
