@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 DEFAULT_CACHE = Path(os.environ.get("EDGELING_BENCH_CACHE", "build/bench-cache"))
-SENTENCES = Path(__file__).with_name("sentences.txt").read_text().splitlines()
+SENTENCES = Path(__file__).with_name("sentences.txt")
 CALIBRATION_SAMPLES = 8
 TOKENS = 128
 
@@ -74,7 +74,9 @@ class Case:
 
         source = self.source
         if source.text:
-            module, samples = networks.text_encoder(source.name, SENTENCES, TOKENS, CALIBRATION_SAMPLES + 1)
+            module, samples = networks.text_encoder(
+                source.name, SENTENCES.read_text().splitlines(), TOKENS, CALIBRATION_SAMPLES + 1
+            )
         else:
             module, samples = networks.classifier(source.name, source.pretrained, CALIBRATION_SAMPLES + 1)
         example = samples.pop()

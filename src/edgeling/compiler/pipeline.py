@@ -5,27 +5,15 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 from torch.export import ExportedProgram
 
 from .. import targets
 from ..errors import ExportError
-from ..frontend import Example, capture
+from ..frontend import capture
+from ..frontend.capture import as_example
 from .edge import checked_metadata, to_edge
 from .program import Program
-
-
-def _as_example(inputs: Any) -> Example:
-    if isinstance(inputs, Example):
-        return inputs
-    if isinstance(inputs, Mapping):
-        return Example((), dict(inputs))
-    if isinstance(inputs, tuple | list):
-        return Example(tuple(inputs))
-    if isinstance(inputs, torch.Tensor | np.ndarray):
-        return Example((inputs,))
-    raise ExportError(f"a module needs example inputs, as in export(model, (x,)), but got {inputs!r}.")
 
 
 def _capture_all(model: Any, inputs: Any, dynamic_shapes: Any, methods: Any) -> dict[str, ExportedProgram]:
@@ -42,9 +30,9 @@ def _capture_all(model: Any, inputs: Any, dynamic_shapes: Any, methods: Any) -> 
             "Call model.eval() before export.",
             stacklevel=3,
         )
-    examples = {name: _as_example(example) for name, example in (methods or {}).items()}
+    examples = {name: as_example(example) for name, example in (methods or {}).items()}
     if inputs is not None or not examples:
-        forward = _as_example(inputs)
+        forward = as_example(inputs)
         shapes = forward.dynamic_shapes if dynamic_shapes is None else dynamic_shapes
         examples = {"forward": dataclasses.replace(forward, dynamic_shapes=shapes)} | examples
     elif dynamic_shapes is not None:

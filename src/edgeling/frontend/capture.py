@@ -36,6 +36,18 @@ class Example:
     dynamic_shapes: Any = None
 
 
+def as_example(inputs: Any) -> Example:
+    if isinstance(inputs, Example):
+        return inputs
+    if isinstance(inputs, Mapping):
+        return Example((), dict(inputs))
+    if isinstance(inputs, tuple | list):
+        return Example(tuple(inputs))
+    if isinstance(inputs, torch.Tensor | np.ndarray):
+        return Example((inputs,))
+    raise ExportError(f"a module needs example inputs, as in export(model, (x,)), but got {inputs!r}.")
+
+
 @contextlib.contextmanager
 def explained() -> Iterator[None]:
     """Turn a failure of PyTorch's tracing into a refusal."""

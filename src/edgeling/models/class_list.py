@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgeling.errors import InputError
+from ..errors import InputError
 
 MAX_LIST_BYTES = 64 << 20
 _HEADER_WORDS = {"id", "ids", "index", "class", "classes", "label", "labels", "name", "names", "synset", "wnid"}

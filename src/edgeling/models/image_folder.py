@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeling.errors import InputError
-from edgeling.models.class_list import ClassIndex, read_class_list
-from edgeling.models.images import IMAGE_SUFFIXES, find_files, is_hidden
+from ..errors import InputError
+from .class_list import ClassIndex, read_class_list
+from .images import IMAGE_SUFFIXES, find_files, is_hidden
 
 log = logging.getLogger(__name__)
 _CURE = "Pass --classes FILE, in which line N holds the folder name of class N."

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from edgeling.errors import InputError
+from ..errors import InputError
 
 # HEIC needs a Pillow plug-in. It is listed so that such photos are reported as unreadable, not passed over.
 IMAGE_SUFFIXES = frozenset(

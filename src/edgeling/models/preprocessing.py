@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from edgeling.errors import InputError, ProgramError
-from edgeling.models.images import open_image
+from ..errors import InputError, ProgramError
+from .images import open_image
 
 MAX_RESIZED_PIXELS = 1 << 26
 

@@ -1,18 +1,21 @@
 """Post-training quantization, on torchao's PT2E.
 
-`edgeling.export(model, inputs, quantize=recipe, calibration=samples)` does it all. `prepare` and `convert` are its steps.
+`edgeling.export(model, inputs, quantize=recipe, calibration=samples)` does it all, and `prepare` and `convert`
+are its steps.
 """
 
+import dataclasses
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
 from torch.fx import GraphModule
 
-from edgeling.errors import ExportError
-from edgeling.quantize.conversion import convert_graph
-from edgeling.quantize.preparation import insert_observers
-from edgeling.quantize.recipe import (
+from ..errors import ExportError
+from ..frontend.capture import as_example, capture
+from .conversion import convert_graph
+from .preparation import insert_observers
+from .recipe import (
     Activations,
     Histogram,
     MinMax,
@@ -23,7 +26,7 @@ from edgeling.quantize.recipe import (
     Weights,
     resolve,
 )
-from edgeling.quantize.selection import select
+from .selection import select
 
 __all__ = [
     "Activations",
@@ -50,7 +53,12 @@ def prepare(
     recipe = resolve(recipe)
     if recipe.min_sqnr is not None:
         raise ExportError("min_sqnr needs the calibration samples. Pass the recipe and the samples to edgeling.export.")
-    return insert_observers(torch.export.export(model, example_inputs, dynamic_shapes=dynamic_shapes), recipe)
+    if isinstance(model, ExportedProgram):
+        return insert_observers(model, recipe)
+    example = as_example(example_inputs)
+    if dynamic_shapes is not None:
+        example = dataclasses.replace(example, dynamic_shapes=dynamic_shapes)
+    return insert_observers(capture(model, example), recipe)
 
 
 def convert(prepared: GraphModule) -> GraphModule:

@@ -6,10 +6,10 @@ import torch
 from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e import quantizer as pt2e
 
-from edgeling.quantize.observers import ActivationObserver, TokenObserver, WeightObserver
-from edgeling.quantize.operators import argument, is_frozen, is_transposed, operands
-from edgeling.quantize.placement import Placement
-from edgeling.quantize.recipe import Activations, Recipe
+from .observers import ActivationObserver, TokenObserver, WeightObserver
+from .operators import argument, is_frozen, is_transposed, operands
+from .placement import Placement
+from .recipe import Activations, Recipe
 
 ANNOTATION = "quantization_annotation"
 

@@ -4,9 +4,9 @@ import torch
 from torch.fx import Graph, GraphModule
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e
 
-from edgeling.quantize.folding import constant, drop_unused, store
-from edgeling.quantize.operators import is_frozen
-from edgeling.quantize.preparation import context_of, set_state
+from .folding import constant, drop_unused, store
+from .operators import is_frozen
+from .preparation import context_of, set_state
 
 _QUANTIZE = (
     torch.ops.quantized_decomposed.quantize_per_tensor.default,
@@ -26,6 +26,17 @@ def convert_graph(prepared: GraphModule, graph: Graph) -> GraphModule:
         if node.target in _QUANTIZE and is_frozen(node.args[0]):
             node.replace_all_uses_with(store(module, constant(module, node), node, "levels"))
     drop_unused(module)
-    set_state(module, context_of(prepared).state)
+    context = context_of(prepared)
+    set_state(module, context.state)
+    if context.guards:
+        _call_first(module, context.guards)
     module.meta.clear()
     return module
+
+
+def _call_first(module: GraphModule, guards: torch.nn.Module) -> None:
+    inputs = module.graph.find_nodes(op="placeholder")
+    module.add_module("_guards_fn", guards)
+    with module.graph.inserting_after(inputs[-1]):
+        module.graph.call_module("_guards_fn", tuple(inputs))
+    module.recompile()

@@ -10,7 +10,7 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
-from edgeling.quantize.operators import (
+from .operators import (
     ACTIVATIONS,
     CONVOLUTIONS,
     argument,

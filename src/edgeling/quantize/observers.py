@@ -9,8 +9,8 @@ from torch import nn
 from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e.observer import ObserverBase
 
-from edgeling.quantize import ranges
-from edgeling.quantize.recipe import Activations, Weights
+from . import ranges
+from .recipe import Activations, Weights
 
 decomposed = torch.ops.quantized_decomposed
 

@@ -4,9 +4,9 @@ from fnmatch import fnmatchcase
 
 from torch.fx import Graph, Node
 
-from edgeling.errors import ExportError
-from edgeling.quantize.operators import name_of, scopes
-from edgeling.quantize.recipe import Recipe
+from ..errors import ExportError
+from .operators import name_of, scopes
+from .recipe import Recipe
 
 
 def settings_for(node: Node, recipe: Recipe) -> Recipe | None:

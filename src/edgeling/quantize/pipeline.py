@@ -10,15 +10,15 @@ from torch.export import ExportedProgram
 from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
-from edgeling.errors import ExportError
-from edgeling.quantize.conversion import convert_graph
-from edgeling.quantize.observers import ActivationObserver
-from edgeling.quantize.preparation import context_of, insert_observers
-from edgeling.quantize.recapture import example_of, recapture
-from edgeling.quantize.recipe import Recipe, resolve
-from edgeling.quantize.samples import Sample, flat_samples
-from edgeling.quantize.selection import is_dynamic, quantized_layers, select
-from edgeling.quantize.sensitivity import Comparison, Run
+from ..errors import ExportError
+from .conversion import convert_graph
+from .observers import ActivationObserver
+from .preparation import context_of, insert_observers
+from .recapture import example_of, recapture
+from .recipe import Recipe, resolve
+from .samples import Sample, flat_samples
+from .selection import is_dynamic, quantized_layers, select
+from .sensitivity import Comparison, Run
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +26,8 @@ POOR_SQNR = 15.0
 # Calibration streams. This many samples are kept to measure the outputs, and fewer serve to rank the layers.
 _MEASURED_SAMPLES, _SEARCH_SAMPLES, _BLAME_SAMPLES = 16, 4, 2
 _NO_DATA = (
-    "static quantization needs calibration data{}. Give some real inputs (`calibration=` in Python, `--calibration DIR` "
-    "on the command line), or use int8-dynamic, which needs none."
+    "static quantization needs calibration data{}. Give some real inputs (`calibration=` in Python, "
+    "`--calibration DIR` on the command line), or use int8-dynamic, which needs none."
 )
 
 
@@ -91,7 +91,9 @@ def _report(comparison: Comparison, keep_float: list[str], outputs: list[str], m
         float_layers=[name for layer, name in names.items() if layer not in quantized],
         worst_layers={names[layer]: value for layer, value in ranked},
     )
-    log.info(f"Quantized {len(layers)} layers. SQNR against float: {_listed(sqnr)}")
+    log.info(f"Quantized {len(layers)} of {len(names)} layers. SQNR against float: {_listed(sqnr)}")
+    if report.float_layers:
+        log.info(f"Kept in float: {', '.join(report.float_layers)}")
     if poor:
         warnings.warn(
             f"quantization harms this model: the SQNR against float is {_listed(poor)}. The worst layers, each "
@@ -99,7 +101,7 @@ def _report(comparison: Comparison, keep_float: list[str], outputs: list[str], m
             "in float with `--min-sqnr DB` or `Recipe(min_sqnr=...)`.",
             stacklevel=2,
         )
-    elif not layers:
+    elif not names:
         warnings.warn(
             "no layer was quantized. Quantization applies to float32 linear layers and, unless it is dynamic, to "
             "convolutions, outside of control flow.",

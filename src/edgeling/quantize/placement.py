@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from torch.fx import Graph, Node
 
-from edgeling.quantize import operators
-from edgeling.quantize.operators import (
+from . import operators
+from .operators import (
     consumers,
     is_activation,
     is_float,
@@ -15,8 +15,8 @@ from edgeling.quantize.operators import (
     operands,
     shape_of,
 )
-from edgeling.quantize.overrides import settings_for
-from edgeling.quantize.recipe import Activations, Recipe
+from .overrides import settings_for
+from .recipe import Activations, Recipe
 
 _ELEMENTWISE = operators.TABLES | {"add", "mul"}
 

@@ -9,14 +9,15 @@ from torch.fx import GraphModule, Node
 from torchao.quantization.pt2e.observer import ObserverBase
 from torchao.quantization.pt2e.quantize_pt2e import prepare_pt2e
 
-from edgeling.errors import ExportError
-from edgeling.quantize.annotation import ANNOTATION, PlacementQuantizer
-from edgeling.quantize.folding import constant, fold
-from edgeling.quantize.observers import PartProbe, TokenObserver, WeightObserver
-from edgeling.quantize.operators import CONCATS, is_float, is_state, layer_name, name_of, operands
-from edgeling.quantize.overrides import check_overrides
-from edgeling.quantize.placement import place
-from edgeling.quantize.recipe import Recipe
+from ..errors import ExportError
+from ..frontend.capture import explained
+from .annotation import ANNOTATION, PlacementQuantizer
+from .folding import constant, fold
+from .observers import PartProbe, TokenObserver, WeightObserver
+from .operators import CONCATS, is_float, is_state, layer_name, name_of, operands
+from .overrides import check_overrides
+from .placement import place
+from .recipe import Recipe
 
 TOKEN_OBSERVER = "token_observer"
 _CONTEXT = "edgeling_quantization"
@@ -35,6 +36,9 @@ class Context:
     state: dict[str, torch.Tensor]
     """The mutable buffers before calibration."""
 
+    guards: torch.nn.Module | None
+    """Asserts what tracing assumed about dynamic sizes. A new capture of the converted module must learn it too."""
+
 
 def context_of(prepared: GraphModule) -> Context:
     context = getattr(prepared, "meta", {}).get(_CONTEXT)
@@ -45,7 +49,8 @@ def context_of(prepared: GraphModule) -> Context:
 
 def insert_observers(exported: ExportedProgram, recipe: Recipe) -> GraphModule:
     # Rounding a tensor makes a copy, which would cut it off from in-place operators: make the graph functional first.
-    module = exported.run_decompositions({}).module(check_guards=False)
+    with explained():
+        module = exported.run_decompositions({}).module(check_guards=False)
     if any(getattr(node.target, "namespace", "") == "quantized_decomposed" for node in module.graph.nodes):
         raise ExportError("the model is quantized already. Export it without `quantize`.")
     check_overrides(module.graph, recipe)
@@ -67,7 +72,8 @@ def insert_observers(exported: ExportedProgram, recipe: Recipe) -> GraphModule:
     layers = {node.name: layer_name(node) for node in placement.layers}
     buffers = [str(node.target) for node in prepared.graph.find_nodes(op="get_attr") if is_state(node)]
     state = {name: operator.attrgetter(name)(prepared).detach().clone() for name in buffers}
-    prepared.meta[_CONTEXT] = Context(layers, _owners(prepared, layers), state)
+    guards = getattr(exported.module(), "_guards_fn", None) if exported._guards_code else None
+    prepared.meta[_CONTEXT] = Context(layers, _owners(prepared, layers), state, guards)
     set_state(prepared, state)
     return prepared
 

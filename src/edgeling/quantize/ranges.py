@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torchao.quantization.pt2e import observer as torchao
 
-from edgeling.quantize.recipe import Activations, Histogram, MinMax, MovingAverage, MseSearch, Percentile, Weights
+from .recipe import Activations, Histogram, MinMax, MovingAverage, MseSearch, Percentile, Weights
 
 _DTYPES = {(8, True): torch.int8, (8, False): torch.uint8, (16, True): torch.int16, (16, False): torch.uint16}
 

@@ -9,6 +9,9 @@ from torch.export.dynamic_shapes import _IntWrapper
 from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
+from ..errors import ExportError
+from ..frontend.capture import Example, capture
+
 
 def example_of(exported: ExportedProgram) -> list[Any]:
     """The flat example inputs, or zeros where a saved program has none."""
@@ -25,7 +28,7 @@ def example_of(exported: ExportedProgram) -> list[Any]:
 def recapture(converted: GraphModule, original: ExportedProgram) -> ExportedProgram:
     try:
         return _capture(converted, original, named=True)
-    except torch._dynamo.exc.UserError:
+    except ExportError:
         # The original had Dim.AUTO or Dim.DYNAMIC, which accept guards that a named Dim does not.
         return _capture(converted, original, named=False)
 
@@ -61,7 +64,7 @@ def _capture(converted: GraphModule, original: ExportedProgram, named: bool) -> 
             shapes[value] = Dim.DYNAMIC(**bounds(traced.node.expr))
         values.append(value)
     args, kwargs = pytree.tree_unflatten(values, original.call_spec.in_spec)
-    return torch.export.export(converted, args, kwargs, dynamic_shapes=shapes if len(shapes._shapes) else None)
+    return capture(converted, Example(args, kwargs, shapes.dynamic_shapes(converted, args, kwargs)))
 
 
 def _inputs(exported: ExportedProgram) -> list[Any]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from edgeling.errors import ExportError
+from ..errors import ExportError
 
 
 def _require(condition: bool, message: str) -> None:
@@ -70,7 +70,7 @@ class Activations:
         _require(self.bits in (8, 16), f"activations cannot have {self.bits} bits. Give 8 or 16.")
         _require(
             isinstance(self.observer, MinMax | MovingAverage | Histogram | Percentile),
-            f"{self.observer!r} cannot observe activations. Give MinMax(), MovingAverage(), Histogram() or Percentile().",
+            f"{self.observer!r} does not fit activations. Give MinMax(), MovingAverage(), Histogram() or Percentile().",
         )
         _require(
             self.dynamic is False or (self.bits, self.signed, self.symmetric) == (8, True, False),
@@ -124,7 +124,7 @@ class Recipe:
         for key, override in (*self.modules.items(), *self.operators.items()):
             _require(
                 override is None or (isinstance(override, Recipe) and not override.modules and not override.operators),
-                f"the setting for {key!r} must be None, for float, or a Recipe without modules or operators of its own.",
+                f"the setting for {key!r} must be None, for float, or a Recipe with no modules or operators.",
             )
 
 

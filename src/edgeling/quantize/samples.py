@@ -8,7 +8,7 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils import _pytree as pytree
 
-from edgeling.errors import ExportError
+from ..errors import ExportError
 
 Sample = list[Any]  # One value for each placeholder.
 

@@ -9,11 +9,11 @@ import torch
 from torch.fx import Graph, GraphModule, Node
 from torchao.quantization.pt2e import DerivedObserverOrFakeQuantize
 
-from edgeling.errors import ExportError
-from edgeling.quantize.folding import constant
-from edgeling.quantize.observers import ActivationObserver, PartProbe, TokenObserver, WeightObserver
-from edgeling.quantize.operators import CONCATS, SPLITS, argument, keeps_values, name_of, operands
-from edgeling.quantize.preparation import TOKEN_OBSERVER, context_of, module_at
+from ..errors import ExportError
+from .folding import constant
+from .observers import ActivationObserver, PartProbe, TokenObserver, WeightObserver
+from .operators import CONCATS, SPLITS, argument, keeps_values, name_of, operands
+from .preparation import TOKEN_OBSERVER, context_of, module_at
 
 # Beyond this ratio between its parts, a concatenation leaves the smallest part under 16 of its 256 levels.
 _CONCAT_RANGE_RATIO = 16

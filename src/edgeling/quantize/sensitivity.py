@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Interpreter
 
-from edgeling.errors import ExportError
-from edgeling.quantize.preparation import context_of, set_state
-from edgeling.quantize.samples import Sample
-from edgeling.quantize.selection import quantized_layers, select
+from ..errors import ExportError
+from .preparation import context_of, set_state
+from .samples import Sample
+from .selection import quantized_layers, select
 
 log = logging.getLogger(__name__)
 EXACT_DB = 200.0

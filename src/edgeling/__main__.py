@@ -1,0 +1,3 @@
+from edgeling.cli import main
+
+main()

@@ -1,0 +1,12 @@
+"""The `edgeling` command. Only `export` and `bench --against-pytorch` import torch."""
+
+import sys
+
+
+def main() -> None:
+    try:
+        from .app import app
+    except ModuleNotFoundError as error:
+        print(f"error: the commands need the package {error.name}. Run: pip install typer pillow", file=sys.stderr)
+        sys.exit(2)
+    app(prog_name="edgeling")

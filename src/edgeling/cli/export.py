@@ -1,0 +1,112 @@
+"""`edgeling export`"""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import edgeling
+
+from ..devtools.compare import Agreement
+from ..devtools.summary import Summary, summarize
+from ..errors import InputError
+from ..models.arrays import InputReader
+from ..models.calibration import calibration_files, first_calls, read_samples
+from .console import CHECK_FAILED, log, progress, reporting, size
+from .options import MODEL_HELP, Json, Threads, check_output
+
+if TYPE_CHECKING:
+    from ..models.sources import Source
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+def _value(metavar: str, text: str, **settings: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, **settings)
+
+
+def command(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The .pte file to write.")],
+    target: Annotated[str, _value("NAME", "cpu, or portable for a file that ExecuTorch runs too.")] = "cpu",
+    quantize: Annotated[str | None, _value("RECIPE", "int8, or int8-dynamic, which needs no calibration.")] = None,
+    calibration: Annotated[Path | None, _value("DIR", "Images, or one .npy or .npz per sample.")] = None,
+    min_sqnr: Annotated[float | None, _value("DB", "Keep sensitive layers in float to reach this SQNR.")] = None,
+    check: Annotated[bool, _flag("--check", "Compare with eager PyTorch, and write only if it matches.")] = False,
+    check_input: Annotated[list[Path] | None, _value("FILE", "Check on this input. May be repeated.")] = None,
+    no_pretrained: Annotated[bool, _flag("--no-pretrained", "Use seeded random weights.")] = False,
+    reparameterize: Annotated[bool, _flag("--reparameterize", "Merge training branches, as in FastViT.")] = False,
+    max_batch: Annotated[int | None, _value("N", "Take batches of 1 to N. [default: 1; hf: 8]", min=1)] = None,
+    max_length: Annotated[int | None, _value("N", "For hf:, the most tokens or audio samples.", min=1)] = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Compile a model to a .pte file."""
+    with reporting(as_json) as result:
+        start = time.perf_counter()
+        check_output(output, Path(model), Path(model.rpartition(":")[0]), *(check_input or ()))
+        if not quantize and (calibration or min_sqnr is not None):
+            raise InputError("--calibration and --min-sqnr need a recipe. Add --quantize int8.")
+        files = calibration_files(calibration) if calibration else []
+
+        log.info(f"Loading {model}")
+        from ..models.sources import Options, load_source
+
+        recipe = _recipe(quantize, min_sqnr) if quantize else None
+        source = load_source(model, Options(not no_pretrained, reparameterize, max_batch, max_length))
+        reader = InputReader(source.ports(), source.classifier)
+        checked = [reader.read(paths) for paths in reader.calls(check_input)] if check_input else []
+
+        log.info(f"Compiling for {target}")
+        samples = read_samples(progress(files, len(files), "Calibrating"), reader)
+        program = edgeling.export(
+            source.model,
+            source.example_inputs(),
+            target=target,
+            quantize=recipe,
+            calibration=(source.positional(values) for values in samples) if files else None,
+            metadata=source.classifier.to_metadata(),
+        )
+        summary = summarize(program.buffer)
+        result.data = {"file": output, "bytes": summary.file_bytes, "target": target, "check": None}
+        result.data["quantization"] = summary.metadata["quantization"]["forward"] if recipe else None
+
+        if check or check_input:
+            log.info("Checking against PyTorch")
+            # A quantized program is meant for data like its calibration's, and not for the random example.
+            checked = checked or first_calls(files, reader) or [source.example()]
+            outputs = _check(source, program.buffer, summary, checked, threads)
+            result.data["check"] = {"passed": all(item.passed for item in outputs), "outputs": outputs}
+            result.lines += map(_check_line, outputs)
+            if not result.data["check"]["passed"]:
+                result.data["file"], result.exit_code = None, CHECK_FAILED
+                result.lines.append(f"The check failed, so {output} was not written.")
+                return
+        program.save(output)
+        result.data["seconds"] = seconds = time.perf_counter() - start
+        result.lines.append(f"Wrote {output} ({size(len(program.buffer))}, target {target}) in {seconds:.1f} s")
+
+
+def _recipe(name: str, min_sqnr: float | None) -> Any:
+    from ..quantize.recipe import resolve
+
+    return replace(resolve(name), min_sqnr=min_sqnr)
+
+
+def _check(
+    source: "Source", buffer: bytes, summary: Summary, samples: list[Any], threads: int | None
+) -> list[Agreement]:
+    from ..devtools import eager
+
+    names = [value.name for value in summary.methods[0].outputs]
+    with edgeling.load(buffer, threads=threads) as loaded:
+        return eager.check(source, loaded.method(), names, samples, quantized="quantization" in summary.metadata)
+
+
+def _check_line(item: Agreement) -> str:
+    verdict = "matches" if item.passed else f"FAILS, needs {item.required_sqnr:.0f} dB"
+    return f"{item.name}: {item.sqnr:.1f} dB against PyTorch, largest error {item.max_error:.3g}: {verdict}"

@@ -1,0 +1,116 @@
+"""`edgeling run`"""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from ..devtools.accuracy import class_count, top_classes
+from ..devtools.summary import summarize
+from ..errors import InputError
+from ..format import write_atomically
+from ..models.arrays import InputReader, is_array_file
+from ..models.classifier import Classifier
+from ..runtime import load
+from .console import progress, reporting
+from .options import File, Json, MethodName, Threads, check_output
+
+_SHOWN_CLASSES, _SHOWN_VALUES = 5, 8
+
+
+def command(
+    file: File,
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="INPUT...",
+            help="Images, .npy or .npz files, one per call. A model with several inputs takes one .npy for each.",
+        ),
+    ] = None,
+    output: Annotated[Path | None, typer.Option("-o", "--output", help="Save the outputs as an .npz file.")] = None,
+    method: MethodName = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Run a file. A classifier prints its top classes."""
+    with reporting(as_json) as result, load(file, threads=threads) as model:
+        if output:
+            check_output(output, file, *(inputs or ()))
+        chosen, classifier = model.method(method), Classifier.from_metadata(model.metadata)
+        names = [value.name for value in summarize(file).method(chosen.name).outputs]
+        reader, count = InputReader(chosen.inputs, classifier), class_count(chosen)
+        labels = classifier.labels if len(classifier.labels) == count else ()
+        calls, saved, result.data = reader.calls(inputs or ()), [], {"results": []}
+        for paths in progress(calls, len(calls), "Running") if len(calls) > 1 else calls:
+            arrays, title = reader.read(paths), ", ".join(map(str, paths))
+            try:
+                values = dict(zip(names, chosen.run_flat(arrays), strict=True))
+            except InputError as error:
+                raise InputError(f"{title}: {error}") from None
+            is_image = bool(paths) and not is_array_file(paths[0])
+            if is_image and reader.batch > 1:  # The image was repeated to fill the batch.
+                values = {name: v[:1] if np.shape(v)[:1] == (reader.batch,) else v for name, v in values.items()}
+            rows = values[names[0]] if count and (labels or is_image) else ()
+            classes = [_classes(row, labels) for row in rows]
+            outputs = [_summary(name, value) for name, value in values.items()]
+            result.data["results"].append({"inputs": list(paths), "outputs": outputs, "classes": classes})
+            result.lines += [title, *(_class_lines(classes) or map(_output_line, outputs))]
+            saved += [values] if output else []
+        if output:
+            _save(output, saved)
+
+
+def _classes(scores: np.ndarray, labels: tuple[str, ...]) -> list[dict[str, Any]]:
+    scores = scores.ravel().astype(np.float64)
+    is_softmax = scores.min() >= 0 and abs(scores.sum() - 1) < 1e-3
+    shares = scores if is_softmax else np.exp(scores - scores.max())
+    return [
+        {
+            "class": i,
+            "label": labels[i] if labels else None,
+            "score": scores[i],
+            "probability": shares[i] / shares.sum(),
+        }
+        for i in top_classes(scores, _SHOWN_CLASSES).tolist()
+    ]
+
+
+def _class_lines(classes: list[list[dict[str, Any]]]) -> list[str]:
+    lines = []
+    for row, best in enumerate(classes):
+        lines += [f" item {row}"] if len(classes) > 1 else []
+        lines += [f"  {c['probability']:6.1%}  {c['label'] or 'class'} ({c['class']})" for c in best]
+    return lines
+
+
+def _summary(name: str, value: Any) -> dict[str, Any]:
+    array = np.asarray(value)
+    first = array.ravel()[:_SHOWN_VALUES].tolist()
+    return {"name": name, "dtype": str(array.dtype), "shape": list(array.shape), "first_values": first}
+
+
+def _output_line(output: dict[str, Any]) -> str:
+    shown = [f"{value:.5g}" if isinstance(value, float) else str(value) for value in output["first_values"]]
+    more = " ..." * bool(np.prod(output["shape"]) > len(shown))
+    return f"  {output['name']}: {output['dtype']} {output['shape']}  {' '.join(shown)}{more}"
+
+
+def _save(path: Path, calls: list[dict[str, Any]]) -> None:
+    """The outputs of several calls are joined along the first axis, or numbered where their shapes differ."""
+    arrays: dict[str, Any] = {}
+    for name in (name for name, value in calls[0].items() if value is not None):
+        parts = [call[name] for call in calls]
+        if len({np.shape(part)[1:] for part in parts}) > 1:
+            arrays |= {f"{name}.{index}": part for index, part in enumerate(parts)}
+        else:
+            arrays[name] = np.concatenate([np.atleast_1d(part) for part in parts]) if parts[1:] else parts[0]
+    # numpy.savez takes the names as keywords, so that an output could not be called "file".
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.save(entry, array)
+    write_atomically(path, buffer.getbuffer())

@@ -1,0 +1,63 @@
+"""Top-1 and top-5 of a classifier on labelled images."""
+
+import itertools
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..models.arrays import InputReader
+from ..runtime import Method, Model
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Score:
+    images: int = 0
+    top1_correct: int = 0
+    top5_correct: int = 0
+    unreadable: list[Path] = field(default_factory=list)
+
+
+def class_count(method: Method) -> int | None:
+    """The number of classes, if the first output holds one score for each."""
+    port = method.outputs[0] if method.outputs else None
+    if not port or len(port.shape) < 2 or set(port.shape[2:]) - {1} or "float" not in str(port.dtype):
+        return None
+    return port.shape[1]
+
+
+def top_classes(scores: np.ndarray, count: int) -> np.ndarray:
+    """Best first. A tie goes to the lower class, as in argmax, and a NaN is never among them."""
+    scores = scores.ravel()
+    best = np.argsort(-scores, kind="stable")[:count]
+    return best[~np.isnan(scores[best])]
+
+
+def score(model: Model, reader: InputReader, images: Iterable[tuple[Path, int]], limit: int | None) -> Score:
+    """Holds one batch at a time. `limit` counts the images that can be read."""
+    result = Score()
+
+    def readable() -> Iterator[tuple[np.ndarray, int]]:
+        for path, label in images:
+            try:
+                yield preprocess(path), label
+            except InputError as error:
+                log.warning(str(error))
+                result.unreadable.append(path)
+
+    preprocess, stream = reader.preprocessing, itertools.islice(readable(), limit)
+    while batch := list(itertools.islice(stream, reader.batch)):
+        pixels = [image for image, _ in batch]
+        model.reset()
+        scores = model.method().run_flat([reader.stack(pixels + pixels[-1:] * (reader.batch - len(batch)))])[0]
+        for row, (_, label) in zip(scores, batch, strict=False):
+            best = top_classes(row, 5).tolist()
+            result.images += 1
+            result.top1_correct += label in best[:1]
+            result.top5_correct += label in best
+    return result

@@ -1,0 +1,56 @@
+"""A program's outputs against eager PyTorch's."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+EXACT_DB = 200.0
+LEAST_QUANTIZED_SQNR = 15.0
+_LEAST_SQNR = {"float16": 35.0, "bfloat16": 20.0}
+_LEAST_FLOAT_SQNR = 60.0
+
+
+@dataclass(frozen=True)
+class Agreement:
+    name: str
+    sqnr: float
+    """Decibels, from -200 for no likeness to 200 for equality."""
+    max_error: float
+    required_sqnr: float
+    passed: bool
+
+
+def least_sqnr(dtypes: Sequence[str | None]) -> float:
+    """What a float program that computes in these types must reach."""
+    return min((_LEAST_SQNR.get(str(dtype), _LEAST_FLOAT_SQNR) for dtype in dtypes), default=_LEAST_FLOAT_SQNR)
+
+
+def compare(
+    name: str, expected: Sequence[Any], actual: Sequence[Any], required: float, exact_integers: bool
+) -> Agreement:
+    """One output over several calls. NaNs and infinities must be in the same places."""
+    signal = noise = largest = 0.0
+    for want, have in zip(map(np.asarray, expected), map(np.asarray, actual), strict=True):
+        if want.dtype.kind not in "fc" and exact_integers:
+            required = EXACT_DB
+        if np.array_equal(want, have) and want.dtype.kind not in "fciub":  # None or a string.
+            continue
+        if want.shape != have.shape or have.dtype.kind not in "fciub":
+            return Agreement(name, -EXACT_DB, math.inf, required, False)
+        wide = np.complex128 if want.dtype.kind == "c" else np.float64
+        want, have = want.astype(wide), have.astype(wide)
+        # A mask's fill value is compared apart too, since it would drown the rest.
+        plain = np.abs(want) < 1e18
+        if not np.allclose(want[~plain], have[~plain], rtol=1e-3, equal_nan=True) or not np.isfinite(have[plain]).all():
+            return Agreement(name, -EXACT_DB, math.inf, required, False)
+        error = np.abs(want[plain] - have[plain])
+        signal += float(np.square(np.abs(want[plain])).sum())
+        noise += float(np.square(error).sum())
+        largest = max(largest, float(error.max(initial=0)))
+    if noise == 0:
+        return Agreement(name, EXACT_DB, 0.0, required, True)
+    sqnr = float(np.clip(10 * math.log10(signal / noise), -EXACT_DB, EXACT_DB - 1)) if signal else -EXACT_DB
+    return Agreement(name, sqnr, largest, required, sqnr >= required)

@@ -1,0 +1,93 @@
+"""A model's inputs from files: images, .npy and .npz."""
+
+import zipfile
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..runtime import Port
+from .classifier import Classifier
+from .preprocessing import Preprocessing
+
+ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
+MAX_NPZ_BYTES = 8 << 30
+
+
+def is_array_file(path: Path) -> bool:
+    return path.suffix.lower() in ARRAY_SUFFIXES
+
+
+class InputReader:
+    """Reads one call's inputs, in the order of the ports."""
+
+    def __init__(self, ports: tuple[Port, ...], classifier: Classifier) -> None:
+        self.ports, self._classifier = ports, classifier
+
+    def calls(self, paths: Sequence[Path]) -> list[Sequence[Path]]:
+        """Each file is a call, except that a model with several inputs takes one .npy for each."""
+        if len(self.ports) != 1 and all(path.suffix.lower() == ".npy" for path in paths):
+            return [paths]
+        return [[path] for path in paths]
+
+    def read(self, paths: Sequence[Path]) -> list[Any]:
+        if len(paths) == 1 and not is_array_file(paths[0]):
+            return [self.stack([self.preprocessing(paths[0])] * self.batch)]
+        arrays = [array for path in paths for array in self._arrays(path)]
+        if len(arrays) != len(self.ports):
+            raise InputError(
+                f"{', '.join(map(str, paths)) or 'no input'}: {len(arrays)} array(s), but the model takes "
+                f"{len(self.ports)} ({self._names}). Give one .npy for each input, or an .npz with those names."
+            )
+        pairs = zip(arrays, self.ports, strict=True)
+        return [array.item() if port.kind != "tensor" and array.size == 1 else array for array, port in pairs]
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        return self._classifier.preprocessing_for(self.ports)
+
+    def stack(self, images: list[np.ndarray]) -> np.ndarray:
+        dtype = self.ports[0].dtype
+        return np.stack(images, dtype=dtype if dtype in ("float16", "float64") else "float32")
+
+    @property
+    def batch(self) -> int:
+        """How many images a call takes."""
+        return 1 if self.ports[0].dynamic else self.ports[0].shape[0]
+
+    @property
+    def _names(self) -> str:
+        return ", ".join(port.name for port in self.ports)
+
+    def _arrays(self, path: Path) -> list[np.ndarray]:
+        try:
+            # Mapped, so that a header's claim of a huge shape is refused before memory is spent.
+            loaded = np.load(path, mmap_mode="c")
+            if isinstance(loaded, np.ndarray):
+                return [loaded]
+            with loaded:
+                if sum(entry.file_size for entry in loaded.zip.infolist()) > MAX_NPZ_BYTES:
+                    raise InputError(f"{path} unpacks to over {MAX_NPZ_BYTES >> 30} GiB. Give .npy files.")
+                return [np.asarray(loaded[key]) for key in self._keys(path, loaded.files)]
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror or error}.") from None
+        except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
+            raise InputError(
+                f"{path} is damaged, or holds more than plain arrays. Write it with numpy.save or numpy.savez."
+            ) from None
+
+    def _keys(self, path: Path, keys: list[str]) -> list[str]:
+        names = [port.name for port in self.ports]
+        for order in (names, [f"arr_{index}" for index in range(len(keys))]):
+            if set(order) <= set(keys):
+                return order
+        if len(keys) == len(names) == 1:
+            return keys
+        raise InputError(
+            f"{path} holds {', '.join(keys)}, but the model's inputs are {self._names}. "
+            "Save the arrays under those names, or without names in that order."
+        )

@@ -1,0 +1,54 @@
+"""Turns the MODEL of a command into a module with example inputs."""
+
+import importlib
+from pathlib import Path
+
+import torch
+
+from ...errors import ExportError
+from . import local
+from .source import Options, Source
+
+__all__ = ["Options", "Source", "load_source"]
+
+# By prefix: our module, and the extra that it needs.
+_LIBRARIES = {
+    "timm": ("timm_models", "timm"),
+    "torchvision": ("torchvision_models", "torchvision"),
+    "hf": ("hugging_face", "transformers"),
+}
+
+
+def load_source(model: str, options: Options) -> Source:
+    """Random weights and inputs are seeded, so that one command always gives one model."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        source = _load(model, options)
+    return source.reparameterized() if options.reparameterize else source
+
+
+def _load(model: str, options: Options) -> Source:
+    prefix, _, name = model.partition(":")
+    if prefix in _LIBRARIES and name:
+        module, extra = _LIBRARIES[prefix]
+        try:
+            library = importlib.import_module(f"{__name__}.{module}")
+        except ModuleNotFoundError as error:
+            raise ExportError(
+                f'{prefix}: models need the package {error.name}. In the checkout, run: pip install ".[{extra}]"'
+            ) from None
+        return library.load(name, options)
+    path, _, factory = model.rpartition(":")
+    if path.endswith(".py"):
+        return local.from_factory(Path(path), factory, options)
+    if model.lower().endswith(".pt2"):
+        return local.from_pt2(Path(model), options)
+    hint = {
+        ".py": f"Name the function too, as {model}:factory.",
+        ".pte": "It is exported already.",
+        **dict.fromkeys((".pt", ".pth", ".safetensors", ".ckpt"), "Load this checkpoint in a factory."),
+    }.get(Path(model).suffix.lower(), "")
+    raise ExportError(
+        f"{model!r} is not a MODEL. Give timm:NAME, torchvision:NAME, hf:REPO_OR_DIR, a .pt2 file, or path.py:factory, "
+        f"where the factory returns (module, example_inputs). {hint}".rstrip()
+    )

@@ -1,0 +1,82 @@
+"""`path.py:factory` and `.pt2` files."""
+
+import importlib.util
+import sys
+import traceback
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.ao.quantization.fx._decomposed  # A quantized program needs these operators to load.
+from torch import nn
+from torch.export import ExportedProgram
+
+from ...errors import ExportError
+from ..classifier import Classifier
+from .source import Options, Source
+
+_CONTRACT = "It must return (module, example_inputs), and may add dynamic_shapes."
+
+
+def from_factory(path: Path, name: str, options: Options) -> Source:
+    options.refuse("a factory", "pretrained", "max_batch", "max_length")
+    result = _call_factory(path, name)
+    if not isinstance(result, tuple | list) or len(result) not in (2, 3) or not isinstance(result[0], nn.Module):
+        raise ExportError(f"{path}:{name} returned a {type(result).__name__}. {_CONTRACT}")
+    module, inputs, *dynamic_shapes = result
+    args, kwargs = ((), inputs) if isinstance(inputs, dict) else (inputs, {})
+    args = tuple(args) if isinstance(args, tuple | list) else (args,)
+    return Source(module, args, kwargs, dynamic_shapes[0] if dynamic_shapes else None, _describe(module, args))
+
+
+def _call_factory(path: Path, name: str) -> Any:
+    if not path.is_file():
+        raise ExportError(f"there is no file {path}. Check the path.")
+    spec = importlib.util.spec_from_file_location(path.stem if path.stem not in sys.modules else "_factory", path)
+    assert spec and spec.loader
+    sys.modules[spec.name] = script = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(path.resolve().parent))  # As `python path.py` does, so that it finds its neighbours.
+    try:
+        spec.loader.exec_module(script)
+        if callable(factory := getattr(script, name, None)):
+            return factory()
+    except (Exception, SystemExit) as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
+        where = f" at line {frames[-1].lineno}" if frames else ""
+        raise ExportError(f"{path}:{name} failed{where}: {type(error).__name__}: {error}") from error
+    own = [key for key, value in vars(script).items() if getattr(value, "__module__", None) == spec.name]
+    raise ExportError(f"{path} has no function {name!r}; it defines {', '.join(own) or 'none'}. {_CONTRACT}")
+
+
+def _describe(module: nn.Module, args: tuple[Any, ...]) -> Classifier:
+    """A timm model knows its preprocessing, which holds if it is exported at its own size."""
+    if not hasattr(module, "pretrained_cfg") or "timm" not in sys.modules or len(args) != 1:
+        return Classifier()
+    from .timm_models import describe
+
+    classifier = describe(module)
+    steps = classifier.preprocessing
+    fits = steps and tuple(getattr(args[0], "shape", ()))[1:] == (len(steps.mean), *steps.size)
+    return classifier if fits else Classifier(None, classifier.labels, classifier.label_ids)
+
+
+def from_pt2(path: Path, options: Options) -> Source:
+    options.refuse("a .pt2 file", "pretrained", "reparameterize", "max_batch", "max_length")
+    if not path.is_file():
+        raise ExportError(f"there is no file {path}. Check the path.")
+    exported = _load_pt2(path)
+    if exported.example_inputs is None:
+        raise ExportError(f"{path} holds no example inputs. Save it again with `example_inputs` set.")
+    args, kwargs = exported.example_inputs
+    return Source(exported, tuple(args), dict(kwargs))
+
+
+def _load_pt2(path: Path) -> ExportedProgram:
+    cure = "Write it with `torch.export.save(torch.export.export(model, inputs), path)`, with this version of torch."
+    if not zipfile.is_zipfile(path):
+        raise ExportError(f"{path} is {'not a .pt2 archive' if path.stat().st_size else 'empty'}. {cure}")
+    try:
+        return torch.export.load(path)
+    except Exception as error:
+        raise ExportError(f"{path} does not hold an exported program that torch can load. {cure}") from error

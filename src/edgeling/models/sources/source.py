@@ -1,0 +1,120 @@
+"""A model as a command found it."""
+
+import copy
+import inspect
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch import nn
+from torch.export import Dim, ExportedProgram
+from torch.utils import _pytree as pytree
+
+from ...errors import ExportError
+from ...frontend import Example
+from ...runtime import Port
+from ..classifier import Classifier
+from ..randomize import randomize
+
+_FUSING_METHODS = ("reparameterize", "switch_to_deploy", "fuse")
+
+
+@dataclass(frozen=True)
+class Options:
+    pretrained: bool = True
+    reparameterize: bool = False
+    max_batch: int | None = None
+    max_length: int | None = None
+
+    def refuse(self, kind: str, *names: str) -> None:
+        """An option that would do nothing for this kind of model is an error."""
+        for name in names:
+            if getattr(self, name) != getattr(Options, name):
+                flag = "no-pretrained" if name == "pretrained" else name.replace("_", "-")
+                raise ExportError(f"--{flag} does not apply to {kind}. Leave it out.")
+
+
+@dataclass(frozen=True)
+class Source:
+    model: nn.Module | ExportedProgram
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    dynamic_shapes: Any = None
+    classifier: Classifier = field(default_factory=Classifier)
+
+    def example_inputs(self) -> Example | None:
+        """As `edgeling.export` takes them."""
+        return None if isinstance(self.model, ExportedProgram) else Example(self.args, self.kwargs, self.dynamic_shapes)
+
+    def example(self) -> list[Any]:
+        """The example inputs, flat."""
+        return pytree.tree_leaves((self.args, self.kwargs))
+
+    def module(self) -> nn.Module:
+        return self.model.module() if isinstance(self.model, ExportedProgram) else self.model
+
+    def arguments(self, flat: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return pytree.tree_unflatten(flat, pytree.tree_structure((self.args, self.kwargs)))
+
+    def positional(self, flat: list[Any]) -> tuple[Any, ...]:
+        """As a calibration sample has them: the keyword arguments follow the others, in the example's order."""
+        args, kwargs = self.arguments(flat)
+        return (*args, *kwargs.values())
+
+    def ports(self) -> tuple[Port, ...]:
+        """The flat inputs, described as a loaded program describes its own."""
+        names = [*inspect.signature(self.module().forward).parameters][: len(self.args)]
+        names += [f"args_{index}" for index in range(len(names), len(self.args))]
+        ports = []
+        for name, argument in (*zip(names, self.args, strict=True), *self.kwargs.items()):
+            for path, value in pytree.tree_leaves_with_path(argument):
+                keys = (next(iter(vars(entry).values())) for entry in path)
+                label, dynamic = ".".join(map(str, (name, *keys))), self.dynamic_shapes is not None
+                if isinstance(value, torch.Tensor):
+                    dtype = str(value.dtype).removeprefix("torch.")
+                    ports.append(Port(label, "tensor", dtype, tuple(value.shape), dynamic, False))
+                else:
+                    ports.append(Port(label, type(value).__name__, None, (), False, False))
+        return tuple(ports)
+
+    def reparameterized(self) -> "Source":
+        """With each multi-branch training block, as in FastViT, MobileOne and RepVGG, merged into one layer."""
+        module = copy.deepcopy(self.module())
+        with torch.no_grad():
+            merged = _merge_branches(module)
+        if not merged:
+            raise ExportError(
+                f"--reparameterize found no module with a method {' or '.join(_FUSING_METHODS)}. Leave it out."
+            )
+        return replace(self, model=module.eval())
+
+
+def image_source(module: nn.Module, shape: tuple[int, ...], classifier: Classifier, options: Options) -> Source:
+    """A model that takes one batch of images of this [channels, height, width]."""
+    options.refuse("an image model", "max_length")
+    module.eval()
+    if not options.pretrained:
+        randomize(module, (torch.randn(1, *shape),))
+    if (options.max_batch or 1) == 1:
+        return Source(module, (torch.randn(1, *shape),), classifier=classifier)
+    return Source(module, (torch.randn(2, *shape),), {}, ({0: Dim("batch", min=1, max=options.max_batch)},), classifier)
+
+
+def _merge_branches(parent: nn.Module) -> int:
+    """`fuse` returns the merged module. The other two merge in place."""
+    count = 0
+    for name, child in parent.named_children():
+        method = next((method for method in _FUSING_METHODS if callable(getattr(child, method, None))), None)
+        if method:
+            result = getattr(child, method)()
+            if isinstance(result, nn.Module):
+                setattr(parent, name, child := result)
+            count += 1
+        count += _merge_branches(child)
+    return count
+
+
+def download_error(model: str, error: Exception, options: Options) -> ExportError:
+    cause = " ".join(str(error).split())[:300].rstrip(".")
+    cure = "Check the name and the network" + (", or pass --no-pretrained for random weights" * options.pretrained)
+    return ExportError(f"cannot load {model}: {type(error).__name__}: {cause}. {cure}.")

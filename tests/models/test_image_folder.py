@@ -1,0 +1,77 @@
+import json
+import unicodedata
+
+import pytest
+
+from edgeling.errors import InputError
+from edgeling.models.image_folder import ImageFolder
+
+IDS = ["n03", "n01", "n04", "n02"]
+NAMES = ["tiger cat", "café crème", "tiger, Panthera tigris", "red fox"]
+PAIRS = list(zip(IDS, NAMES, strict=True))
+
+
+def label(root, folders, listing=None, labels=()):
+    for folder in folders:
+        (root / "images" / folder).mkdir(parents=True)
+        (root / "images" / folder / "a.JPG").touch()
+    if listing is not None:
+        (root / "classes.txt").write_bytes(listing if isinstance(listing, bytes) else listing.encode())
+    images = ImageFolder.open(root / "images", 4, None if listing is None else root / "classes.txt", labels)
+    found = {path.parent.name: index for path, index in images}
+    return [found[folder] for folder in folders]
+
+
+LISTS = {
+    "ids": "\n".join(IDS),
+    "bom, crlf and blank lines": "\ufeff\r\n" + "\r\n\r\n".join(IDS) + "\r\n \r\n",
+    "old mac": "\r".join(IDS),
+    "utf-16": "\n".join(IDS).encode("utf-16"),
+    "names after a space": "\n".join(f"{i} {name}" for i, name in PAIRS),
+    "names after a tab": "\n".join(f"{i}\t{name}" for i, name in PAIRS),
+    "windows-1252": "\n".join(f"{i};{name}" for i, name in PAIRS).encode("cp1252"),
+    "csv with a header": "id,name\n" + "\n".join(f'"{i}","{name}"' for i, name in PAIRS) + "\n,\n",
+    "numbered": "# classes\n" + "\n".join(f"{n}: {i} {name}" for n, (i, name) in enumerate(PAIRS)),
+    "json": json.dumps(dict(enumerate(PAIRS))),
+}
+
+
+@pytest.mark.parametrize("form", LISTS)
+def test_some_classes_are_labelled_by_id(tmp_path, form):
+    assert label(tmp_path, ["n02", "n03"], LISTS[form]) == [3, 0]
+
+
+@pytest.mark.parametrize("form", list(LISTS)[4:])
+def test_some_classes_are_labelled_by_name(tmp_path, form):
+    folders = ["Red_Fox", unicodedata.normalize("NFD", "café crème"), "tiger", "n03-anything"]
+    assert label(tmp_path, folders, LISTS[form]) == [3, 1, 2, 0]
+
+
+def test_the_models_own_labels_serve_without_a_list(tmp_path):
+    assert label(tmp_path, ["n04", "red fox"], labels=[f"{i}\t{name}" for i, name in PAIRS]) == [2, 3]
+
+
+def test_numbers_are_classes_and_not_positions(tmp_path):
+    assert label(tmp_path, ["003", "1"]) == [3, 1]
+
+
+def test_a_complete_unnamed_set_goes_by_position_and_says_so(tmp_path, caplog):
+    assert label(tmp_path, ["d", "a", "c", "b"]) == [3, 0, 2, 1]
+    assert "sorted order" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("folders", "listing", "message"),
+    [
+        (["cat", "dog"], None, "position does not tell its class.*--classes"),
+        (["crane"], "n1 crane\nn2 crane\nn3 owl\nn4 emu", r"ambiguous.*0 \(n1 crane\) and 1 \(n2 crane\)"),
+        (["n01", "n09"], LISTS["ids"], "'n09'"),
+        (["n01"], "n01\nn02", "lists 2 classes, but the model has 4"),
+        (["owl"], "1 owl\n0 emu\n2 jay\n3 tit", "another order"),
+        (["1", "4"], None, "0 to 3"),
+        (["n01"], b"\x00\x01\x02", "not text"),
+    ],
+)
+def test_doubt_is_refused(tmp_path, folders, listing, message):
+    with pytest.raises(InputError, match=message):
+        label(tmp_path, folders, listing)
