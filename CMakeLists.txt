@@ -6,6 +6,7 @@ project(edgeling VERSION ${version} LANGUAGES C CXX)
 
 option(BUILD_SHARED_LIBS "Build the runtime as a shared library" ON)
 option(EDGELING_WERROR "Treat warnings as errors" OFF)
+option(EDGELING_SIMDE "Emulate AVX-512 with SIMDe, to test its kernels on a CPU without it" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)

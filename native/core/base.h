@@ -1,4 +1,5 @@
 // The few general tools that freestanding code needs in place of the standard library.
+// Those that microkernels use are static, so that no copy built for one instruction set is shared with another.
 #pragma once
 
 #include <stddef.h>
@@ -19,17 +20,17 @@ constexpr Status kOk = EDGELING_OK;
   } while (0)
 
 template <class T>
-constexpr T min(T a, T b) {
+static constexpr T min(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-constexpr T max(T a, T b) {
+static constexpr T max(T a, T b) {
   return a < b ? b : a;
 }
 
-constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
-constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
+static constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 
 // The product of sizes, or INT64_MAX if it overflows, which no request for memory survives.
 inline int64_t product(int64_t a) { return a; }
@@ -40,14 +41,14 @@ int64_t product(int64_t a, int64_t b, Rest... rest) {
 }
 
 template <class T>
-T load_unaligned(const void* address) {
+static T load_unaligned(const void* address) {
   T value;
   memcpy(&value, address, sizeof value);
   return value;
 }
 
 template <class To, class From>
-To bit_cast(From from) {
+static To bit_cast(From from) {
   static_assert(sizeof(To) == sizeof(From));
   return load_unaligned<To>(&from);
 }

@@ -1,0 +1,143 @@
+// Attention, a block of queries at a time, so that the scores never leave the cache.
+#include <math.h>
+
+#include "kernels/cpu/layer.h"
+
+namespace edgeling::kernels {
+namespace {
+
+constexpr int64_t kBlockRows = 48;
+
+// Some of the heads of a tensor that is [batch][heads][tokens][features] or [batch][tokens][heads][features].
+struct Heads {
+  float* data;
+  int64_t tokens, features;
+  int64_t batch_stride, head_stride, token_stride;
+
+  float* at(int64_t batch, int64_t head, int64_t token) const {
+    return data + batch * batch_stride + head * head_stride + token * token_stride;
+  }
+};
+
+Status read_heads(Context& ctx, const Tensor& tensor, bool tokens_first, int64_t first, int64_t count, int64_t batch,
+                  Heads& heads) {
+  EL_REQUIRE(tensor.rank == 4 && tensor.dtype == DType::kFloat32 && tensor.size(0) == batch && tensor.size(3) > 0,
+             "shape {} is not a batch of {} with heads", tensor, batch);
+  const int64_t all = tensor.size(tokens_first ? 2 : 1), tokens = tensor.size(tokens_first ? 1 : 2),
+                features = tensor.size(3);
+  EL_REQUIRE(first >= 0 && count > 0 && count <= all && first <= all - count, "shape {} lacks the heads", tensor);
+  heads = {static_cast<float*>(tensor.data),
+           tokens,
+           features,
+           all * tokens * features,
+           tokens_first ? features : tokens * features,
+           tokens_first ? all * features : features};
+  if (tokens && batch) heads.data += first * heads.head_stride;
+  return kOk;
+}
+
+Status read_mask(Context& ctx, const Tensor& mask, const Shape& scores, Heads& heads) {
+  EL_REQUIRE(mask.rank == 4 && mask.dtype == DType::kFloat32 && mask.size(3) == scores[3],
+             "the mask, {}, does not fit {}", mask, scores);
+  Shape strides = mask.shape().strides();
+  for (int i = 0; i < 3; ++i) {
+    EL_REQUIRE(mask.size(i) == 1 || mask.size(i) == scores[i], "the mask, {}, does not fit {}", mask, scores);
+    if (mask.size(i) == 1) strides[i] = 0;
+  }
+  heads = {static_cast<float*>(mask.data), scores[2], scores[3], strides[0], strides[1], strides[2]};
+  return kOk;
+}
+
+struct Attention {
+  const FloatKernels& kernels;
+  Heads query{}, key{}, value{}, mask{}, out{};
+  float scale = 1;
+  bool causal = false, zero_when_masked = false;
+
+  int64_t score_stride() const { return round_up(key.tokens, kPanel); }
+  int64_t key_floats() const { return product(score_stride(), key.features); }
+  int64_t value_floats() const { return product(key.tokens, round_up(value.features, kPanel)); }
+
+  void pack(int64_t batch, int64_t head, float* keys, float* values) const {
+    for (int64_t t = 0; t < key.tokens; t += kPanel) {
+      kernels.pack_panel(key.at(batch, head, t), 1, key.token_stride, key.features, key.tokens - t,
+                         keys + t * key.features);
+    }
+    for (int64_t f = 0; f < value.features; f += kPanel) {
+      kernels.pack_panel(value.at(batch, head, 0) + f, value.token_stride, 1, key.tokens, value.features - f,
+                         values + f * key.tokens);
+    }
+  }
+
+  void attend(int64_t batch, int64_t head, Piece rows, const float* keys, const float* values, float* scores) const {
+    const int64_t stride = score_stride();
+    Gemm gemm;
+    gemm.a = query.at(batch, head, rows.begin);
+    gemm.rows = rows.count;
+    gemm.pixel_stride = query.token_stride * 4;
+    gemm.run_words = query.features;
+    gemm.b = keys;
+    gemm.columns = causal ? min(stride, round_up(rows.begin + rows.count, kPanel)) : stride;
+    gemm.epilogue = {scores, stride};
+    kernels.gemm(gemm);
+
+    float factors[kBlockRows];
+    for (int64_t r = 0; r < rows.count; ++r) {
+      float* row = scores + r * stride;
+      const int64_t seen = causal ? min(key.tokens, rows.begin + r + 1) : key.tokens;
+      const float sum =
+          kernels.exponentiate(row, scale, mask.data ? mask.at(batch, head, rows.begin + r) : nullptr, row, seen);
+      if (causal) memset(row + seen, 0, (key.tokens - seen) * sizeof(float));
+      factors[r] = sum == 0 && zero_when_masked ? 0 : 1 / sum;
+    }
+
+    gemm.a = scores;
+    gemm.pixel_stride = stride * 4;
+    gemm.run_words = key.tokens;
+    gemm.b = values;
+    gemm.columns = value.features;
+    gemm.epilogue = {out.at(batch, head, rows.begin), out.token_stride};
+    kernels.gemm(gemm);
+    for (int64_t r = 0; r < rows.count; ++r) {
+      float* row = out.at(batch, head, rows.begin + r);
+      kernels.arithmetic(Arithmetic::kMultiply, row, 1, factors + r, 0, row, value.features);
+    }
+  }
+};
+
+}  // namespace
+
+Status attention(Context& ctx, const Tensor& query, const Tensor& key, const Tensor& value, const Tensor* mask,
+                 int64_t heads, int64_t key_heads, IntList first_heads, BoolList tokens_first, double scale,
+                 bool causal, bool zero_when_masked, Tensor& out) {
+  EL_REQUIRE(
+      query.rank == 4 && first_heads.size == 3 && tokens_first.size == 3 && key_heads > 0 && heads % key_heads == 0,
+      "the arguments are not valid");
+  const int64_t batch = query.size(0);
+  Attention job{ctx.microkernels().f32};
+  job.scale = static_cast<float>(scale), job.causal = causal, job.zero_when_masked = zero_when_masked;
+  EL_TRY(read_heads(ctx, query, tokens_first[0], first_heads[0], heads, batch, job.query));
+  EL_TRY(read_heads(ctx, key, tokens_first[1], first_heads[1], key_heads, batch, job.key));
+  EL_TRY(read_heads(ctx, value, tokens_first[2], first_heads[2], key_heads, batch, job.value));
+  EL_REQUIRE(job.key.features == job.query.features && job.value.tokens == job.key.tokens && job.key.tokens > 0,
+             "the query {}, key {} and value {} do not fit together", query, key, value);
+  const int64_t tokens = job.query.tokens;
+  if (mask) EL_TRY(read_mask(ctx, *mask, Shape::of(batch, heads, tokens, job.key.tokens), job.mask));
+  EL_TRY(ctx.resize(out, Shape::of(batch, tokens, heads, job.value.features)));
+  EL_TRY(read_heads(ctx, out, true, 0, heads, batch, job.out));
+  const ThreadBuffers buffers(ctx, product(job.key_floats() + job.value_floats() + kBlockRows * job.score_stride(), 4));
+  if (!ctx.ready()) return kOk;
+
+  int64_t blocks = ceil_div(tokens, kBlockRows);
+  if (batch * heads % ctx.threads()) blocks = min(tokens, round_up(blocks, ctx.threads()));
+  buffers.forget(ctx);
+  ctx.parallel(batch * heads * blocks, [&](int64_t task, int thread) {
+    const int64_t b = task / blocks / heads, head = task / blocks % heads, key_head = head / (heads / key_heads);
+    float *keys = buffers.at<float>(thread), *values = keys + job.key_floats();
+    if (buffers.claim(thread, b * key_heads + key_head)) job.pack(b, key_head, keys, values);
+    job.attend(b, head, Piece(tokens, blocks, task % blocks), keys, values, values + job.value_floats());
+  });
+  return kOk;
+}
+
+}  // namespace edgeling::kernels

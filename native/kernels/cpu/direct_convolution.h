@@ -1,0 +1,39 @@
+// Convolution as one matrix product, in bands of output pixels whose input stays in L2.
+#pragma once
+
+#include "kernels/cpu/layer.h"
+
+namespace edgeling::kernels {
+
+// Like each plan of this folder, it asks for its memory when it is made, and runs once the context is ready. A run may
+// have other pointers than the layer that was planned for.
+class DirectConvolution {
+ public:
+  DirectConvolution(Context& ctx, const Layer& layer);
+  void run(const Context& ctx, const Layer& layer) const;
+
+ private:
+  struct Region {
+    int64_t y, x, height, width;  // Of the padded input.
+  };
+
+  void divide(const Context& ctx, const Layer& layer);
+  void copy_region(const Layer& layer, const uint8_t* image, const Region& region, uint8_t* to) const;
+  void run_task(const Layer& layer, int64_t task, int thread) const;
+
+  const Microkernels& microkernels_;
+  const int16_t* wide_weights_ = nullptr;
+  int64_t widening_;  // 2 where the GEMM takes int16, and 1 otherwise.
+  int64_t strip_;
+  int64_t bands_ = 1, chunks_ = 1;  // Of an image's pixels, and of a group's strips.
+  bool parallel_ = false;
+  bool copies_;          // Each band's input is first padded or widened into a buffer.
+  int64_t line_pixels_;  // Of the input as the GEMM reads it.
+  ThreadBuffers buffers_;
+  int64_t* run_offsets_;
+};
+
+// Makes a layer whose window is one pixel a single line, so that bands may cross lines and images.
+Layer flattened(Layer layer);
+
+}  // namespace edgeling::kernels

@@ -1,0 +1,32 @@
+// 3 x 3 float convolution with fewer multiplications: 36 for 4 x 4 outputs, or 16 for 2 x 2, in place of 9 for each.
+#pragma once
+
+#include "kernels/cpu/layer.h"
+
+namespace edgeling::kernels {
+
+class WinogradConvolution {
+ public:
+  // The fastest tile size, or 0 where the direct method is. It is the same for every shape that `out` can take, so
+  // that the weights are transformed once, at load.
+  static int64_t choose_size(const Context& ctx, const Layer& layer, const Tensor& out);
+
+  WinogradConvolution(Context& ctx, const Layer& layer, int64_t size);
+
+  // False if the input is not all finite, and the direct method must do the work.
+  bool run(const Context& ctx, const Layer& layer) const;
+
+ private:
+  void transform_weights(const Context& ctx, const Layer& layer) const;
+  bool run_task(const Layer& layer, int64_t task, int thread) const;
+
+  const FloatKernels& kernels_;
+  int64_t size_, positions_;
+  int64_t per_line_, per_image_, tiles_;
+  int64_t blocks_, chunks_;  // Of the tiles, and of the strips.
+  int64_t input_plane_, output_plane_;
+  float* weights_;  // [strip][position][panel][channel][16]
+  ThreadBuffers buffers_;
+};
+
+}  // namespace edgeling::kernels

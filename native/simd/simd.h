@@ -1,0 +1,97 @@
+// The vector types that microkernels are written over. The build compiles them once for each instruction set, and
+// names that set's header in EDGELING_SIMD_HEADER. All is in an unnamed namespace, so that the linker cannot hand one
+// set's code to another.
+//
+// A set's header gives:
+//   kLanes, F, I          vectors of floats and of int32, with the compiler's operators
+//   Part, part(n)         the first n lanes, for any n; load and store with one touch nothing beyond
+//   load_bytes, store_bytes   between uint8 in memory and lanes that hold 0 to 255
+//   fma                   rounded once on every set, so that results agree to the bit
+//   mul_add               the fastest a * b + c, for sums of products in float
+//   at_least, at_most     which keep a NaN in their first argument
+//   round_to_int          to the nearest, ties to even
+//   zip_low, zip_high     interleave the lower or the upper halves of two vectors
+//   kTilePanels, tile_rows    the GEMM's tile of registers
+//   Dot                   the integer multiply-accumulate; see ukernels/gemm.h
+#pragma once
+
+#include "core/base.h"
+
+#define EL_INLINE inline __attribute__((always_inline))
+#define EL_LAMBDA __attribute__((always_inline))
+#define EL_UNROLL _Pragma("GCC unroll 32")
+
+// Stops an x86 compiler from loading a vector again for each instruction that uses it.
+#if defined(__AVX2__) && !defined(EDGELING_SIMDE)
+#define EL_KEEP_IN_REGISTER(vector) asm("" : "+v"(vector))
+#else
+#define EL_KEEP_IN_REGISTER(vector) static_cast<void>(vector)
+#endif
+
+#include EDGELING_SIMD_HEADER
+
+namespace edgeling {
+namespace {
+
+// Stands for a Part where all lanes are wanted.
+struct Whole {};
+
+EL_INLINE F load(const float* from, Whole = {}) { return load_unaligned<F>(from); }
+EL_INLINE I load(const int32_t* from, Whole = {}) { return load_unaligned<I>(from); }
+EL_INLINE I load(const int32_t* from, Part lanes) { return (I)load(reinterpret_cast<const float*>(from), lanes); }
+EL_INLINE I load_bytes(const uint8_t* from, Whole) { return load_bytes(from); }
+EL_INLINE void store_bytes(uint8_t* to, I value, Whole) { store_bytes(to, value); }
+
+// Unlike memcpy, this tells the compiler that no pointer or size changes.
+EL_INLINE void store(float* to, F value, Whole = {}) {
+  typedef float Unaligned __attribute__((vector_size(sizeof(F)), aligned(4)));
+  *reinterpret_cast<Unaligned*>(to) = value;
+}
+
+EL_INLINE F splat(float value) { return value - F{}; }
+EL_INLINE I splat_int(int32_t value) { return value + I{}; }
+EL_INLINE F to_float(I value) { return __builtin_convertvector(value, F); }
+EL_INLINE F select(I mask, F if_set, F if_clear) { return mask ? if_set : if_clear; }
+EL_INLINE F magnitude(F value) { return (F)((I)value & 0x7FFFFFFF); }
+EL_INLINE F clamp(F value, F low, F high) { return at_most(at_least(value, low), high); }
+
+// Either kind of element as floats.
+template <class Lanes = Whole>
+EL_INLINE F load_real(const float* from, Lanes lanes = {}) {
+  return load(from, lanes);
+}
+template <class Lanes = Whole>
+EL_INLINE F load_real(const uint8_t* from, Lanes lanes = {}) {
+  return to_float(load_bytes(from, lanes));
+}
+
+// Calls body(offset, lanes) for each vector of a row, with Whole for all but a short last one.
+template <class Body>
+EL_INLINE void for_vectors(int64_t count, Body body) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) body(i, Whole{});
+  if (i < count) body(i, part(count - i));
+}
+
+// Combines all lanes into each lane, always in the same order: each half with the other.
+template <class Combine>
+EL_INLINE F fold_lanes(F value, Combine combine) {
+  EL_UNROLL for (int width = kLanes; width > 1; width /= 2) {
+    value = combine(zip_low(value, value), zip_high(value, value));
+  }
+  return value;
+}
+
+EL_INLINE void transpose(F (&rows)[kLanes]) {
+  EL_UNROLL for (int width = kLanes; width > 1; width /= 2) {
+    F mixed[kLanes];
+    EL_UNROLL for (int i = 0; i < kLanes / 2; ++i) {
+      mixed[2 * i] = zip_low(rows[i], rows[i + kLanes / 2]);
+      mixed[2 * i + 1] = zip_high(rows[i], rows[i + kLanes / 2]);
+    }
+    EL_UNROLL for (int i = 0; i < kLanes; ++i) rows[i] = mixed[i];
+  }
+}
+
+}  // namespace
+}  // namespace edgeling

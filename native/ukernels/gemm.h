@@ -1,0 +1,167 @@
+// The matrix product, for floats and integers alike.
+//
+// A tile is up to tile_rows(panels) rows by up to kTilePanels panels, all in registers. For each step it loads one word
+// of each column, and multiplies them by one word of each row. The `Product` says what a word is:
+//
+//   Sum                       a vector of sums
+//   accumulate<lane>(sum, a, b)
+//   write(sums, epilogue, row, column, columns)
+#pragma once
+
+#include "ukernels/activation.h"
+
+namespace edgeling {
+namespace {
+
+// The steps of a strip that one pass over the rows covers.
+struct Block {
+  const uint8_t* b;
+  int64_t panel_bytes;
+  int64_t first_run, runs, first_word, words;
+  int64_t column, columns;
+  const Epilogue* epilogue;
+};
+
+// The rows of a tile, and the two panels of weights that it fetches for a later block, as distances from its own.
+struct TileRows {
+  const uint8_t* a[8];
+  int64_t row;
+  int64_t ahead[2];
+};
+
+template <class Product, int kLane, int kRows, int kVectors, class Word>
+EL_INLINE void multiply_step(typename Product::Sum (&sums)[kRows][kVectors], const uint8_t* b, int64_t panel_bytes,
+                             Word word) {
+  I weights[kVectors];
+  EL_UNROLL for (int v = 0; v < kVectors; ++v) {
+    weights[v] = load_unaligned<I>(b + v / kPanelVectors * panel_bytes + v % kPanelVectors * sizeof(I));
+  }
+  EL_UNROLL for (int r = 0; r < kRows; ++r) {
+    const I a = word(r);
+    EL_UNROLL for (int v = 0; v < kVectors; ++v) {
+      sums[r][v] = Product::template accumulate<kLane>(sums[r][v], a, weights[v]);
+    }
+  }
+}
+
+template <class Product, int kRows, int kPanels>
+void multiply_tile(const Gemm& gemm, const Block& block, const TileRows& rows) {
+  constexpr int kVectors = kPanels * kPanelVectors;
+  typename Product::Sum sums[kRows][kVectors];
+  EL_UNROLL for (int r = 0; r < kRows; ++r) {
+    EL_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = typename Product::Sum{};
+  }
+  const uint8_t* b = block.b;
+  const int64_t panel_bytes = block.panel_bytes, bytes = block.words * 4;
+  const uintptr_t ahead = rows.ahead[0], further = rows.ahead[1];
+  const auto fetch = [&]() EL_LAMBDA {
+    __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(b) + ahead), 0, 2);
+    if (kPanels == 4) __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(b) + further), 0, 2);
+  };
+  const uint8_t* a[kRows];
+  EL_UNROLL for (int r = 0; r < kRows; ++r) a[r] = rows.a[r];
+
+  int64_t run = block.first_run;
+  do {
+    int64_t k = gemm.run_offsets ? gemm.run_offsets[run] + block.first_word * 4 : block.first_word * 4;
+    const int64_t end = k + bytes;
+#ifdef EDGELING_MULTIPLY_BY_LANE
+    for (; k + 16 <= end; k += 16, b += 4 * kStepBytes) {
+      I words[kRows];
+      EL_UNROLL for (int r = 0; r < kRows; ++r) words[r] = load_unaligned<I>(a[r] + k);
+      const auto word = [&](int r) EL_LAMBDA { return words[r]; };
+      fetch();
+      multiply_step<Product, 0>(sums, b, panel_bytes, word);
+      multiply_step<Product, 1>(sums, b + kStepBytes, panel_bytes, word);
+      multiply_step<Product, 2>(sums, b + 2 * kStepBytes, panel_bytes, word);
+      multiply_step<Product, 3>(sums, b + 3 * kStepBytes, panel_bytes, word);
+    }
+    if (k == end) continue;
+#endif
+    do {
+      fetch();
+      multiply_step<Product, 0>(sums, b, panel_bytes,
+                                [&](int r) EL_LAMBDA { return splat_int(load_unaligned<int32_t>(a[r] + k)); });
+      b += kStepBytes;
+    } while ((k += 4) != end);
+  } while (++run < block.first_run + block.runs);
+  Product::write(sums, *block.epilogue, rows.row, block.column, block.columns);
+}
+
+using TileFunction = void (*)(const Gemm&, const Block&, const TileRows&);
+
+template <class Product, int kPanels = kTilePanels, int kRows = tile_rows(kPanels)>
+EL_INLINE TileFunction find_tile(int64_t rows, int64_t panels) {
+  if constexpr (kPanels > 1) {
+    if (panels < kPanels) return find_tile<Product, kPanels - 1>(rows, panels);
+  }
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return find_tile<Product, kPanels, kRows - 1>(rows, kPanels);
+  }
+  return multiply_tile<Product, kRows, kPanels>;
+}
+
+// Tiles are as nearly equal as they can be, as a very short one would waste the multipliers. While they work, they
+// fetch the block that lies `ahead` bytes on into L2.
+template <class Product>
+void multiply_block(const Gemm& gemm, const Block& block, int64_t ahead) {
+  const int panels = static_cast<int>(ceil_div(block.columns, kPanel));
+  const int64_t tiles = ceil_div(gemm.rows, tile_rows(panels)), least = gemm.rows / tiles, taller = gemm.rows % tiles;
+  const TileFunction functions[2] = {find_tile<Product>(least, panels), find_tile<Product>(least + 1, panels)};
+  const uint8_t* line = static_cast<const uint8_t*>(gemm.a);
+  int64_t x = gemm.first_pixel;
+  TileRows rows;
+  rows.row = 0;
+  for (int64_t tile = 0; tile < tiles; ++tile) {
+    const int64_t height = least + (tile < taller);
+    for (int64_t r = 0; r < height; ++r, ++x) {
+      if (x == gemm.width) x = 0, line += gemm.line_stride;
+      rows.a[r] = line + x * gemm.pixel_stride;
+    }
+    rows.ahead[0] = ahead && tile < panels ? ahead + tile * block.panel_bytes : 0;
+    rows.ahead[1] = ahead && tile + tiles < panels ? ahead + (tile + tiles) * block.panel_bytes : 0;
+    functions[tile < taller](gemm, block, rows);
+    rows.row += height;
+  }
+}
+
+// A strip of weights that is deeper than kDepth is taken in blocks that stay in L2. Partial sums wait in the result.
+template <class Product>
+void multiply(const Gemm& gemm) {
+  constexpr int64_t kStrip = kTilePanels * kPanel;
+  const int64_t depth = gemm.runs * gemm.run_words, panel_bytes = depth * kStepBytes;
+  const int64_t parts = depth > Product::kDepth ? ceil_div(depth, Product::kDepth) : 1;
+  const bool split_runs = parts > gemm.runs;
+  const int64_t runs_each = parts == 1 ? gemm.runs : split_runs ? 1 : ceil_div(gemm.runs, parts);
+  const int64_t words_each = split_runs ? ceil_div(gemm.run_words, ceil_div(parts, gemm.runs)) : gemm.run_words;
+  if (gemm.rows == 0) return;
+
+  for (int64_t column = 0, columns; column < gemm.columns; column += columns) {
+    // Two middling strips are faster than a full one and a single panel.
+    const int64_t left = gemm.columns - column;
+    columns = kTilePanels > 2 && left > kStrip && left <= kStrip + 2 * kPanel ? kStrip - kPanel : min(left, kStrip);
+    const uint8_t* strip = static_cast<const uint8_t*>(gemm.b) + column / kPanel * panel_bytes;
+    const int64_t strip_bytes = ceil_div(columns, kPanel) * panel_bytes;
+    if (parts == 1) {
+      const Block block{strip, panel_bytes, 0, gemm.runs, 0, gemm.run_words, column, columns, &gemm.epilogue};
+      multiply_block<Product>(gemm, block, gemm.stream_b ? strip_bytes : 0);
+      continue;
+    }
+    for (int64_t run = 0; run < gemm.runs; run += runs_each) {
+      for (int64_t word = 0; word < gemm.run_words; word += words_each) {
+        const int64_t runs = min(runs_each, gemm.runs - run), words = min(words_each, gemm.run_words - word);
+        const int64_t first = run * gemm.run_words + word, steps = runs * words;
+        const bool last = first + steps == depth;
+        Epilogue epilogue = last ? gemm.epilogue : Epilogue{gemm.epilogue.out, gemm.epilogue.stride};
+        epilogue.bias = first ? nullptr : gemm.epilogue.bias;
+        epilogue.residual = first ? epilogue.out : gemm.epilogue.residual;
+        const Block block{strip + first * kStepBytes, panel_bytes, run, runs, word, words, column, columns, &epilogue};
+        const int64_t ahead = last ? strip_bytes - first * kStepBytes : steps * kStepBytes;
+        multiply_block<Product>(gemm, block, gemm.stream_b ? ahead : 0);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace edgeling

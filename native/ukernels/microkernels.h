@@ -1,0 +1,178 @@
+// The inner loops, as tables of functions that are chosen for the CPU at load. They check nothing and use one thread.
+#pragma once
+
+#include "core/base.h"
+
+namespace edgeling {
+
+// Weights are packed in panels of 16 columns. A step of a panel is one 32-bit word for each column: a float, four
+// int8 or two int16.
+constexpr int64_t kPanel = 16;
+constexpr int64_t kStepBytes = kPanel * 4;
+
+// Files hold these numbers.
+enum class Activation : int32_t {
+  kClamp,
+  kLeakyRelu,
+  kHardSwish,
+  kHardSigmoid,
+  kSilu,
+  kSigmoid,
+  kTanh,
+  kGelu,
+  kGeluTanh,
+  kCount,
+};
+
+enum class Arithmetic : int32_t { kAdd, kSubtract, kMultiply, kDivide };
+
+// real = scale * (stored - zero_point)
+struct RowQuantization {
+  float scale;
+  float zero_point;
+};
+
+// What becomes of a sum of products on its way to memory. Each array has an entry for each column.
+//
+//   float sums:    x = sum + bias + residual
+//   integer sums:  x = (sum - zero_point * weight_sums) * scales + bias + residual * residual_scale
+//   y = clamp(x, low, high) for kClamp, and activation(x) for any other
+//   bytes:         round(y) for kClamp, and round(clamp(y * out_scale + out_offset, low, high)) for any other
+struct Epilogue {
+  void* out = nullptr;
+  int64_t stride = 0;  // Between the rows of out, and those of residual, in elements.
+  const float* bias = nullptr;
+  const void* residual = nullptr;
+  Activation activation = Activation::kClamp;
+  float slope = 0, low = -__builtin_inff(), high = __builtin_inff();
+
+  // For integer sums, which always have a bias.
+  const float* scales = nullptr;
+  const int32_t* weight_sums = nullptr;
+  int32_t zero_point = 0;
+  const RowQuantization* rows = nullptr;  // Takes zero_point's place, and multiplies scales.
+  const int32_t* row_terms = nullptr;     // Added to each row's sums.
+  bool residual_bytes = false, out_bytes = false;
+  float residual_scale = 1, out_scale = 1, out_offset = 0;
+
+  // The same, for the part of the result that starts here.
+  __attribute__((always_inline)) Epilogue at(int64_t row, int64_t column) const {
+    Epilogue part = *this;
+    const int64_t offset = row * stride + column;
+    part.out = static_cast<uint8_t*>(out) + offset * (out_bytes ? 1 : 4);
+    if (residual) part.residual = static_cast<const uint8_t*>(residual) + offset * (residual_bytes ? 1 : 4);
+    if (bias) part.bias += column;
+    if (scales) part.scales += column;
+    if (weight_sums) part.weight_sums += column;
+    if (rows) part.rows += row;
+    if (row_terms) part.row_terms += row;
+    return part;
+  }
+};
+
+// A matrix product whose left rows are windows of an image. Row m is pixel `first_pixel + m` of an image `width`
+// pixels wide, and consists of `runs` runs of `run_words` words, at run_offsets from that pixel. Strides are in bytes.
+struct Gemm {
+  const void* a = nullptr;
+  int64_t rows = 0, columns = 0;
+  int64_t pixel_stride = 0, line_stride = 0, first_pixel = 0, width = INT64_MAX;
+  const int64_t* run_offsets = nullptr;  // Null for one run at offset 0.
+  int64_t runs = 1, run_words = 0;
+  const void* b = nullptr;  // Panels of runs * run_words steps.
+  bool stream_b = false;    // The weights come from far memory, and those that follow them are used next.
+  Epilogue epilogue{};
+};
+
+struct Window {
+  int64_t height, width, stride_y, stride_x, dilation_y, dilation_x;
+};
+
+// Output lines of a depthwise convolution. `pixels` has a pointer for every position of the padded input.
+struct Depthwise {
+  const void* const* pixels;
+  int64_t table_width;
+  Window window;
+  int64_t lines, width, channels;
+  const float* weights;  // [channels / 16][taps][16]
+  Epilogue epilogue;
+};
+
+// Winograd's F(m x m, 3 x 3), on tiles numbered along the lines of one image. A transformed buffer is
+// [(m + 2)^2][tiles][channels], with `plane` floats between positions.
+struct WinogradTiles {
+  int64_t size;  // m: 2 or 4
+  int64_t first, count, per_line;
+  int64_t height, width, channels;
+  int64_t plane;
+};
+
+// The part of an image that one output pixel of a pooling covers. Steps are in elements.
+struct Patch {
+  const void* first;
+  int64_t height, width, step_y, step_x, channels;
+};
+
+struct FloatKernels {
+  int64_t strip;  // The columns of the GEMM's tile.
+  void (*gemm)(const Gemm& gemm);
+  void (*depthwise)(const Depthwise& depthwise);
+
+  // From the nine steps of one input channel, `tap_stride` floats apart, to one step in each plane.
+  void (*winograd_weights)(int64_t size, const float* taps, int64_t tap_stride, int64_t steps, float* to,
+                           int64_t plane);
+  // False if an element is not finite: the transforms would spread it to outputs that it has no part in.
+  bool (*winograd_input)(const WinogradTiles& tiles, const float* image, int64_t top, int64_t left, float* to);
+  void (*winograd_output)(const WinogradTiles& tiles, const float* from, const Epilogue& epilogue);
+
+  void (*max_pool)(const Patch& patch, float* out);
+  void (*sum_pool)(const Patch& patch, float divisor, float* out);
+
+  void (*activate)(const float* x, float* y, int64_t count, const Epilogue& activation);
+  // A step is 1, or 0 for an operand that is one number.
+  void (*arithmetic)(Arithmetic kind, const float* a, int64_t a_step, const float* b, int64_t b_step, float* y,
+                     int64_t count);
+
+  // y = exp(x * scale + mask - their maximum). Returns the sum, which is 0 if every term is minus infinity.
+  float (*exponentiate)(const float* x, float scale, const float* mask, float* y, int64_t count);
+  // Layer norm, or RMS norm if not centered. Weight and bias may be null. Statistics gets the mean and 1 / deviation.
+  void (*normalize)(const float* x, const float* weight, const float* bias, float epsilon, bool centered, float* y,
+                    int64_t count, float* statistics);
+
+  void (*transpose)(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+                    int64_t columns);
+  // Writes a panel of `depth` steps from up to 16 columns, with zeros for the rest. One of the strides is 1.
+  void (*pack_panel)(const float* from, int64_t step_stride, int64_t column_stride, int64_t depth, int64_t columns,
+                     float* panel);
+};
+
+// Activations are uint8 and weights int8. Sums are exact.
+struct IntegerKernels {
+  int64_t strip;
+  bool wide;  // The GEMM takes both operands as int16, from the two functions that follow.
+  void (*widen_steps)(const int8_t* from, int64_t steps, int16_t* to);
+  void (*widen)(const uint8_t* from, int64_t count, int16_t* to);
+  void (*gemm)(const Gemm& gemm);
+  void (*depthwise)(const Depthwise& depthwise);
+
+  void (*max_pool)(const Patch& patch, uint8_t* out);
+  // y = sum * scale + offset, written as the epilogue says. The patch has at most 65,536 pixels.
+  void (*sum_pool)(const Patch& patch, float scale, float offset, const Epilogue& epilogue);
+
+  // y = clamp(round(x * inverse_scale) + zero_point, low, high)
+  void (*quantize)(const float* x, float inverse_scale, float zero_point, float low, float high, uint8_t* y,
+                   int64_t count);
+  void (*dequantize)(const uint8_t* x, RowQuantization quantization, float* y, int64_t count);
+  // The least and the greatest of the elements and zero. Both are NaN if an element is.
+  void (*range)(const float* x, int64_t count, float* low, float* high);
+  // Adds or multiplies the real values, and writes the result as the epilogue says. A step is 1 or 0.
+  void (*arithmetic)(Arithmetic kind, const uint8_t* a, RowQuantization a_quantization, const uint8_t* b,
+                     int64_t b_step, RowQuantization b_quantization, int64_t count, const Epilogue& epilogue);
+  void (*look_up)(const uint8_t* x, const uint8_t* table, uint8_t* y, int64_t count);
+};
+
+struct Microkernels {
+  const FloatKernels& f32;
+  const IntegerKernels& i8;
+};
+
+}  // namespace edgeling

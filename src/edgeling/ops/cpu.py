@@ -1,0 +1,53 @@
+"""The fused operators of target `cpu`. Images are NHWC, and docs/format.md has the layouts of the weights."""
+
+from .dtypes import FLOAT32, DType
+from .registry import declare
+
+_BYTES = frozenset({DType.uint8})
+
+_WINDOW = "SymInt[] kernel, SymInt[] stride, SymInt[] padding, int[] dilation"
+_WEIGHTS = "Tensor weight, Tensor bias, int activation, float[] parameters"
+_INTEGER_WEIGHTS = f"{_WEIGHTS}, Tensor scales, Tensor weight_sums, int zero_point"
+
+declare(
+    f"edgeling::conv2d(Tensor input, Tensor? residual, {_WINDOW}, int groups, {_WEIGHTS}) -> Tensor", "conv2d", FLOAT32
+)
+declare(
+    f"edgeling::linear(Tensor input, Tensor? residual, {_WEIGHTS}) -> Tensor",
+    "fused_linear",
+    FLOAT32,
+    overwrites=["residual"],
+)
+declare("edgeling::bmm_transposed(Tensor self, Tensor mat2) -> Tensor", "bmm_transposed", FLOAT32)
+declare(f"edgeling::max_pool2d(Tensor input, {_WINDOW}) -> Tensor", "max_pool_nhwc", FLOAT32 | _BYTES)
+declare(f"edgeling::avg_pool2d(Tensor input, {_WINDOW}, SymInt[]? overhang) -> Tensor", "avg_pool_nhwc", FLOAT32)
+declare(
+    "edgeling::normalize(Tensor input, Tensor? weight, Tensor? bias, float epsilon, bool centered) -> Tensor",
+    "normalize_rows",
+    FLOAT32,
+    overwrites=["input"],
+)
+declare(
+    "edgeling::attention(Tensor query, Tensor key, Tensor value, Tensor? mask, int heads, int key_heads, "
+    "int[] first_heads, bool[] tokens_first, float scale, bool causal, bool zero_when_masked) -> Tensor",
+    "attention",
+    FLOAT32,
+)
+
+declare(
+    f"edgeling::quantized_conv2d(Tensor input, Tensor? residual, {_WINDOW}, int groups, {_INTEGER_WEIGHTS}) -> Tensor",
+    "quantized_conv2d",
+    _BYTES,
+)
+declare(
+    f"edgeling::quantized_linear(Tensor input, Tensor? residual, Tensor? rows, {_INTEGER_WEIGHTS}) -> Tensor",
+    "quantized_linear",
+    _BYTES,
+    overwrites=["residual"],
+)
+declare(
+    f"edgeling::quantized_avg_pool2d(Tensor input, {_WINDOW}, SymInt[]? overhang, float scale, int zero_point, "
+    "float offset, float low, float high) -> Tensor",
+    "quantized_avg_pool_nhwc",
+    _BYTES,
+)
