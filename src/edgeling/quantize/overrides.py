@@ -39,7 +39,7 @@ def check_overrides(graph: Graph, recipe: Recipe) -> None:
 def _names_scope(key: str | type, scope: tuple[str, str]) -> bool:
     path, kind = scope
     if isinstance(key, type):
-        subclasses = type.__subclasses__(key)
+        subclasses: list[type] = type.__subclasses__(key)
         return kind == f"{key.__module__}.{key.__qualname__}" or any(_names_scope(c, scope) for c in subclasses)
     return fnmatchcase(path, key)
 

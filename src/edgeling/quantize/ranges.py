@@ -74,7 +74,7 @@ def for_weights(weights: Weights, axis: int) -> torchao.ObserverBase:
     # Symmetric signed weights leave out -128, so that their range is symmetric too.
     low, high = (-127 if weights.symmetric else -128, 127) if weights.signed else (0, 255)
     scheme = f"per_{'channel' if weights.per_channel else 'tensor'}_{'symmetric' if weights.symmetric else 'affine'}"
-    settings = {"dtype": _DTYPES[8, weights.signed], "quant_min": low, "quant_max": high}
+    settings: dict[str, Any] = {"dtype": _DTYPES[8, weights.signed], "quant_min": low, "quant_max": high}
     settings |= {"qscheme": getattr(torch, scheme), **({"ch_axis": axis} if weights.per_channel else {})}
     if isinstance(weights.observer, MseSearch):
         return MseSearchObserver(weights.observer.steps, **settings)

@@ -44,7 +44,7 @@ def _capture(converted: GraphModule, original: ExportedProgram, named: bool) -> 
         if named and _is_root(symbol)
     }
 
-    def dim(size: torch.SymInt) -> Any:
+    def dim(size: Any) -> Any:
         expression = size.node.expr
         if named and len(expression.free_symbols) == 1 and (symbol := next(iter(expression.free_symbols))) in roots:
             offset, scale = int(expression.subs(symbol, 0)), int(expression.coeff(symbol))

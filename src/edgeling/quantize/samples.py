@@ -81,7 +81,7 @@ def _tensor(value: Any, node: Node, where: str) -> Any:
 
 def _split_batch(values: Sample, inputs: list[Node]) -> list[Sample]:
     """A loader's batch of 32 serves a model that was exported for a batch of 1, and so does a sample with no batch."""
-    examples = [node.meta.get("val") for node in inputs]
+    examples: list[Any] = [node.meta.get("val") for node in inputs]
     if not all(isinstance(example, torch.Tensor) and example.dim() for example in examples):
         return [values]
     values = [v[None] if v.dim() == e.dim() - 1 else v for v, e in zip(values, examples, strict=True)]

@@ -62,7 +62,7 @@ def _module(name: str, options: Options) -> Any:
         )
     config.use_cache = False
     has_head = architecture.endswith(_HEADS) and hasattr(transformers, architecture) and not config.is_encoder_decoder
-    kind = getattr(transformers, architecture) if has_head else transformers.AutoModel
+    kind: Any = getattr(transformers, architecture) if has_head else transformers.AutoModel
     try:
         if options.pretrained:
             module, found = kind.from_pretrained(name, config=config, dtype=torch.float32, output_loading_info=True)
