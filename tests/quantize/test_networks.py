@@ -27,7 +27,9 @@ def test_resnet18_agrees_with_the_fx_reference_flow():
     )
     mapping, backend = ao.QConfigMapping().set_global(config), get_qnnpack_backend_config()
     reference = quantize_fx.prepare_fx(copy.deepcopy(net), mapping, inputs, backend_config=backend)
-    prepared = calibrated(net, [inputs], Recipe(activations=Activations(observer=MinMax()), fuse=False))
+    prepared = calibrated(
+        net, [inputs], Recipe(activations=Activations(observer=MinMax()), fuse=False, bias_correction=False)
+    )
     torch.testing.assert_close(prepared(*inputs), reference(*inputs), rtol=0, atol=1e-6)
 
     expected = quantize_fx._convert_to_reference_decomposed_fx(reference, backend_config=backend)(*inputs)

@@ -47,7 +47,7 @@ RECIPES = {
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_recipe_runs_as_reported(name, target):
-    net, samples = block(), draw(2, 3, 8, 8)
+    net, samples = block(), draw(64, 3, 8, 8)
     program = edgeling.export(net, samples[0], target, quantize=RECIPES[name], calibration=samples)
     model = edgeling.load(program.buffer)
     measured = sqnr(*(torch.cat([run(*sample) for sample in samples]) for run in (model, net)))

@@ -114,3 +114,15 @@ def test_dynamic_needs_no_calibration():
 def test_refusals(attempt, message):
     with pytest.raises(ExportError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("int32_bias", [False, True])
+@pytest.mark.parametrize(
+    "layer", [nn.Conv1d(32, 8, 3, bias=False), nn.ConvTranspose1d(32, 8, 3, groups=2), nn.Linear(32, 8)]
+)
+def test_bias_correction_takes_back_the_shift_of_rounded_weights(layer, int32_bias):
+    samples, scores = [(x + 5,) for (x,) in draw(8, 32, 32)], []
+    for correct in (False, True):
+        recipe = Recipe(activations=Activations(bits=16), int32_bias=int32_bias, bias_correction=correct)
+        scores.append(decibels(layer(*samples[0]), quantized(layer, samples, recipe)(*samples[0])))
+    assert scores[1] > scores[0] + 3

@@ -133,7 +133,7 @@ def _fold_batch_norm(module: GraphModule, norm: Node) -> None:
     gamma = torch.ones_like(mean) if gamma is None else gamma
     beta = torch.zeros_like(mean) if beta is None else beta
     for result in [user for user in norm.users if user.args[1] == 0]:
-        if _can_absorb(x) and _channel_axis(x) == 1:
+        if _can_absorb(x) and channel_axis(x) == 1:
             # In the order of PyTorch's own folding, so that the weights have the same bits.
             _rescale(module, x, gamma * inverse, (_bias(module, x) - mean) * inverse * gamma + beta)
             result.replace_all_uses_with(x)
@@ -161,7 +161,7 @@ def _fold_channel_constant(module: GraphModule, node: Node) -> None:
             value = torch.as_tensor(constant(module, other), dtype=torch.float32)
         except LookupError:
             continue
-        trailing = len(shape_of(layer)) - _channel_axis(layer)
+        trailing = len(shape_of(layer)) - channel_axis(layer)
         if value.numel() > 1 and (value.dim() < trailing or value.shape[-trailing] != value.numel()):
             continue
         if value.isfinite().all():
@@ -178,16 +178,17 @@ def _can_absorb(layer: Any) -> bool:
     if not isinstance(layer, Node) or not is_layer(layer) or len(list(consumers(layer))) != 1:
         return False
     bias = argument(layer, "bias")
-    return len(shape_of(argument(layer, "weight"))) > 1 and (bias is None or is_frozen(bias))
+    return bias is None or is_frozen(bias)
 
 
-def _channel_axis(layer: Node) -> int:
+def channel_axis(layer: Node) -> int:
+    """Of the layer's input and of its result."""
     return len(shape_of(layer)) - (len(shape_of(argument(layer, "weight"))) - 1)
 
 
 def _bias(module: GraphModule, layer: Node) -> torch.Tensor:
     bias = constant(module, argument(layer, "bias"))
-    return torch.zeros(shape_of(layer)[_channel_axis(layer)]) if bias is None else bias
+    return torch.zeros(shape_of(layer)[channel_axis(layer)]) if bias is None else bias
 
 
 def _rescale(module: GraphModule, layer: Node, scale: torch.Tensor, bias: torch.Tensor) -> None:

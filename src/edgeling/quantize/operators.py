@@ -62,7 +62,9 @@ def is_state(node: Node) -> bool:
 
 def is_layer(node: Node) -> bool:
     """A convolution or a linear layer with constant float32 weights."""
-    return name_of(node) in CONVOLUTIONS | {"linear"} and is_float(node) and is_frozen(node.args[1])
+    if name_of(node) not in CONVOLUTIONS | {"linear"} or not is_float(node):
+        return False
+    return is_frozen(weight := argument(node, "weight")) and len(shape_of(weight)) > 1
 
 
 def is_transposed(layer: Node) -> bool:

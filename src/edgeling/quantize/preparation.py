@@ -12,9 +12,10 @@ from torchao.quantization.pt2e.quantize_pt2e import prepare_pt2e
 from ..errors import ExportError
 from ..frontend.capture import explained
 from .annotation import ANNOTATION, PlacementQuantizer
-from .folding import constant, fold
+from .bias_correction import MeanProbe
+from .folding import channel_axis, constant, fold
 from .observers import PartProbe, TokenObserver, WeightObserver
-from .operators import CONCATS, is_float, is_state, layer_name, name_of, operands
+from .operators import CONCATS, argument, is_float, is_frozen, is_state, layer_name, name_of, operands
 from .overrides import check_overrides
 from .placement import place
 from .recipe import Recipe
@@ -57,6 +58,7 @@ def insert_observers(exported: ExportedProgram, recipe: Recipe) -> GraphModule:
     module.meta["fake_mode"] = torch._guards.detect_fake_mode([node.meta.get("val") for node in module.graph.nodes])
     fold(module)
     placement = place(module.graph, recipe)
+    axes = {layer: channel_axis(layer) for layer, settings in placement.layers.items() if _corrects(layer, settings)}
     prepared = prepare_pt2e(module, PlacementQuantizer(placement, recipe))
 
     prepared.add_module(TOKEN_OBSERVER, TokenObserver())
@@ -67,6 +69,10 @@ def insert_observers(exported: ExportedProgram, recipe: Recipe) -> GraphModule:
             _observe_weight(prepared, node, observer)
         elif name_of(node) in CONCATS and is_float(node):
             _probe_parts(prepared, node)
+        elif node in axes:
+            prepared.add_module(mean_probe_name(node), MeanProbe(axes[node]))
+            with prepared.graph.inserting_before(node):
+                prepared.graph.call_module(mean_probe_name(node), node.args[:1])
     prepared.recompile()
 
     layers = {node.name: layer_name(node) for node in placement.layers}
@@ -89,6 +95,16 @@ def set_state(module: GraphModule, state: dict[str, torch.Tensor]) -> None:
 
 def module_at(module: GraphModule, node: object) -> torch.nn.Module | None:
     return module.get_submodule(str(node.target)) if isinstance(node, Node) and node.op == "call_module" else None
+
+
+def mean_probe_name(layer: Node) -> str:
+    return f"{layer.name}_mean"
+
+
+def _corrects(layer: Node, settings: Recipe) -> bool:
+    """A dynamic recipe gives the same program with calibration data as without."""
+    bias = argument(layer, "bias")
+    return settings.bias_correction and not settings.activations.dynamic and (bias is None or is_frozen(bias))
 
 
 def _observe_weight(prepared: GraphModule, node: Node, observer: WeightObserver) -> None:

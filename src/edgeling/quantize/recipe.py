@@ -99,7 +99,7 @@ class Recipe:
     """How a model is quantized. The defaults are the recipe `int8`.
 
     `modules` maps a module's path, a glob of paths or a module's class, and `operators` an ATen name such as "linear",
-    to a recipe whose `activations`, `weights` and `int32_bias` apply there, or to None for float. The innermost module
+    to a recipe whose settings for activations, weights and bias apply there, or to None for float. The innermost module
     wins, and any module wins over an operator.
 
     With `fuse`, a tensor is quantized only where an integer layer reads it, and a layer, its residual add and its
@@ -112,6 +112,7 @@ class Recipe:
     activations: Activations = Activations(dynamic=None)
     weights: Weights = Weights()
     int32_bias: bool = False
+    bias_correction: bool = True
     modules: Mapping[str | type, "Recipe | None"] = field(default_factory=dict)
     operators: Mapping[str, "Recipe | None"] = field(default_factory=dict)
     fuse: bool = True

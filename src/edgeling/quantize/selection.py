@@ -13,7 +13,7 @@ from ..errors import ExportError
 from .folding import constant
 from .observers import ActivationObserver, PartProbe, TokenObserver, WeightObserver
 from .operators import CONCATS, SPLITS, argument, keeps_values, name_of, operands
-from .preparation import TOKEN_OBSERVER, context_of, module_at
+from .preparation import TOKEN_OBSERVER, context_of, mean_probe_name, module_at
 
 # Beyond this ratio between its parts, a concatenation leaves the smallest part under 16 of its 256 levels.
 _CONCAT_RANGE_RATIO = 16
@@ -41,6 +41,7 @@ def select(prepared: GraphModule, keep_float: Collection[str] = ()) -> Graph:
             _leave_bias_float(prepared, layer)
         else:
             static.add(layer.name)
+            _correct_bias(prepared, layer)  # Not where tokens differ widely: the largest would decide the mean.
             if _bias_overflows(prepared, argument(layer, "bias")):
                 _leave_bias_float(prepared, layer)
 
@@ -93,6 +94,19 @@ def _after_uneven_concats(prepared: GraphModule, graph: Graph) -> set[Node]:
 
 def _unobserved(prepared: GraphModule, value: Any) -> Any:
     return value.args[0] if module_at(prepared, value) is not None else value
+
+
+def _correct_bias(prepared: GraphModule, layer: Node) -> None:
+    probe, given = getattr(prepared, mean_probe_name(layer), None), argument(layer, "bias")
+    original = _unobserved(prepared, given)
+    if probe and (bias := probe.corrected_bias(prepared, layer, layer.args[1], original)) is not None:
+        prepared.register_buffer(name := f"{layer.name}_corrected_bias", bias)
+        with layer.graph.inserting_before(layer if given is original else given):
+            corrected = layer.graph.get_attr(name)
+        if given is original:
+            layer.args = (*layer.args[:2], corrected, *layer.args[3:])
+        else:
+            given.args = (corrected,)
 
 
 def _leave_bias_float(prepared: GraphModule, layer: Node) -> None:
