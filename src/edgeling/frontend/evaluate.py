@@ -11,6 +11,7 @@ from ..ir.builder import dtype_of
 from ..ir.graph import scalars_of
 from ..ir.operators import REFERENCES
 from ..ir.sizes import linear_form, substitute
+from ..ops.dtypes import INTEGERS
 from .calls import to_torch, torch_call
 
 
@@ -24,7 +25,16 @@ def run_node(node: Node, look_up: Callable[[Any], Any]) -> list[Any]:
     with torch.no_grad():
         result = function(*to_torch(args, look_up), **{key: to_torch(item, look_up) for key, item in kwargs.items()})
     results = torch.utils._pytree.tree_leaves(result) if node.outputs else []
+    if node.operator.name in REFERENCES:
+        results = list(map(_rounded, results, node.outputs))
     return [_own_memory(item) if isinstance(item, torch.Tensor) else item for item in results]
+
+
+def _rounded(result: Any, output: Value) -> Any:
+    """A reference may leave a quantized result as real numbers."""
+    if isinstance(result, torch.Tensor) and result.is_floating_point() and output.dtype in INTEGERS:
+        return result.round().to(getattr(torch, output.dtype.name))
+    return result
 
 
 def _own_memory(tensor: torch.Tensor) -> torch.Tensor:

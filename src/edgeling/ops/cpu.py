@@ -2,6 +2,7 @@
 
 from .dtypes import FLOAT32, DType
 from .registry import declare
+from .schema import Trait
 
 _BYTES = frozenset({DType.uint8})
 
@@ -51,3 +52,30 @@ declare(
     "quantized_avg_pool_nhwc",
     _BYTES,
 )
+declare(
+    "edgeling::quantized_bmm(Tensor self, Tensor mat2, int self_zero_point, int mat2_zero_point, float scale, "
+    "float offset, float low, float high) -> Tensor",
+    "quantized_bmm",
+    _BYTES,
+)
+for _name in ("quantized_add", "quantized_mul"):
+    declare(
+        f"edgeling::{_name}(Tensor self, Tensor other, float[] parameters) -> Tensor",
+        _name,
+        _BYTES,
+        overwrites=["self", "other"],
+    )
+declare("edgeling::look_up(Tensor input, Tensor table) -> Tensor", "look_up", _BYTES, overwrites=["input"])
+declare(
+    "edgeling::quantize(Tensor input, float scale, int zero_point, int low, int high) -> Tensor",
+    "quantize_bytes",
+    FLOAT32,
+    Trait.POINTWISE,
+)
+declare(
+    "edgeling::dequantize(Tensor input, float scale, int zero_point) -> Tensor",
+    "dequantize_bytes",
+    _BYTES,
+    Trait.POINTWISE,
+)
+declare("edgeling::quantize_rows(Tensor input) -> (Tensor, Tensor)", "quantize_rows", FLOAT32)

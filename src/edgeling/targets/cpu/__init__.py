@@ -1,7 +1,12 @@
-"""Edgeling's runtime on a desktop or phone CPU."""
+"""Edgeling's runtime on a desktop or phone CPU: fused operators on NHWC images, with packed weights."""
 
-from ...ir import Graph, Node
-from ...passes import has_kernel
+from ...ir import Graph, Node, rewrite
+from ...passes import decompose, has_kernel, simplify
+from . import attention, canonical, fusion, integers, layers, layout, norms, packing, pooling, quantized, references
+
+del references  # imported for what it registers with the evaluator
+
+_WHOLE = ("aten.linear.default", "aten.scaled_dot_product_attention.default", "aten.rms_norm.default")
 
 
 class Cpu:
@@ -9,7 +14,14 @@ class Cpu:
     stock = False
 
     def lower(self, graph: Graph) -> Graph:
-        return graph
+        graph = decompose(graph, lambda node: node.operator.name in _WHOLE or has_kernel(node))
+        graph = simplify(rewrite(graph, [*canonical.RULES, *quantized.RULES]))
+        graph = rewrite(graph, [*attention.RECOGNIZE, *layers.RULES, *pooling.RULES, *norms.RULES])
+        graph = layout.propagate_layout(graph)
+        graph = layout.propagate_layout(rewrite(graph, [*attention.READ_IN_PLACE, pooling.pool_mean]))
+        graph = rewrite(graph, fusion.RULES)
+        graph = integers.fuse_integers(graph)
+        return rewrite(graph, [*packing.RULES, *layout.FINISH])
 
     def supports(self, node: Node) -> bool:
         return has_kernel(node)

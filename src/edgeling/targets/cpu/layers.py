@@ -1,0 +1,155 @@
+"""Finding the layers: convolutions, products with constant weights, and batch norms that stand alone."""
+
+import math
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+
+from ...ir import Node, Replacement, Rewriter, Size, Value, rule
+from .layer import Layer, Window, add_layer
+from .nodes import TO_NCHW, TO_NHWC, are_floats, floats, slice_of
+from .quantized import Weights, read_weights
+
+
+def _layer(weights: Weights, bias: Value | None) -> Layer | None:
+    """For weights whose first dimension is the columns."""
+    if weights.axis != 0 and weights.scales is not None:
+        same = bool((weights.scales == weights.scales[0]).all())
+        weights = Weights(weights.levels, weights.scales[:1]) if same else Weights(weights.real())
+    columns = len(weights.levels)
+    shift = Weights(torch.zeros(columns)) if bias is None else read_weights(bias)
+    if shift is None or shift.levels.shape not in ((columns,), (1, columns)):
+        return None
+    scales = torch.ones(1) if weights.scales is None else weights.scales
+    return Layer(weights.levels, scales.double().expand(columns), shift.real().double().flatten())
+
+
+def _linear(rewriter: Rewriter, node: Node, source: Value, weight: Value, bias: Value | None) -> Replacement:
+    weights = read_weights(weight) if weight.rank == 2 and are_floats(source) else None
+    if weights is None:
+        return None
+    if node.operator.name != "aten.linear.default":
+        weights = Weights(weights.levels.t(), weights.scales, 1 - weights.axis)
+    layer = _layer(replace(weights, levels=weights.levels[:, :, None, None]), bias)
+    return add_layer(rewriter, node.output.tensor_type, source, layer) if layer else None
+
+
+@rule("aten.linear.default")
+def layer_for_linear(rewriter: Rewriter, node: Node) -> Replacement:
+    return _linear(rewriter, node, node["input"], node["weight"], node["bias"])
+
+
+@rule("aten.mm.default")
+def layer_for_product(rewriter: Rewriter, node: Node) -> Replacement:
+    return _linear(rewriter, node, node["self"], node["mat2"], None)
+
+
+@rule("aten.addmm.default")
+def layer_for_product_and_sum(rewriter: Rewriter, node: Node) -> Replacement:
+    plain = node["alpha"] == node["beta"] == 1
+    return _linear(rewriter, node, node["mat1"], node["mat2"], node["self"]) if plain else None
+
+
+def _planar(items: tuple[int, ...], rank: int, filler: int) -> tuple[int, ...]:
+    """A 1-D convolution is one over an image of one line."""
+    items = items or (filler,)
+    return (filler, items[0]) if rank == 3 else (items[0], items[-1])
+
+
+def _columns_first(weights: Weights, groups: int) -> Weights:
+    """A transposed convolution's weights, in the order of an ordinary one's."""
+    levels = weights.levels.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
+    scales = weights.scales
+    if scales is None:
+        return Weights(levels)
+    if weights.axis == 1:
+        return Weights(levels, scales.repeat(groups))
+    if bool((scales == scales[0]).all()):
+        return Weights(levels, scales[:1])
+    return _columns_first(Weights(weights.real()), groups)
+
+
+def _in_phases(
+    rewriter: Rewriter, image: Value, layer: Layer, extra: tuple[int, ...], shape: list[Size]
+) -> Value | None:
+    """A transposed convolution, as an ordinary one with columns for each position within the stride.
+
+    Taps that this adds are zero. In float they would spread a NaN, so such a layer is left to the general kernel.
+    """
+    window, groups, weights = layer.window, layer.groups, layer.weights
+    (down, across), top_left = map(int, window.stride), window.padding[:2]  # type: ignore[arg-type]
+    spans = [(size - 1) * step + 1 for size, step in zip(weights.shape[2:], window.dilation, strict=True)]
+    taps = [math.ceil(span / step) for span, step in zip(spans, (down, across), strict=True)]
+    if weights.is_floating_point() and (taps[0] * down, taps[1] * across) != weights.shape[2:]:
+        return None
+    spread = weights.new_zeros(*weights.shape[:2], *spans)
+    spread[:, :, :: window.dilation[0], :: window.dilation[1]] = weights
+    spread = F.pad(spread, (0, taps[1] * across - spans[1], 0, taps[0] * down - spans[0]))
+    spread = spread.reshape(groups, -1, weights.shape[1], taps[0], down, taps[1], across).flip(3, 5)
+
+    def by_phase(columns: torch.Tensor) -> torch.Tensor:
+        return columns.reshape(groups, 1, -1).expand(-1, down * across, -1).flatten()
+
+    after = [
+        max(0, -((padding + step - span - more) // step))  # type: ignore[type-var]
+        for span, step, padding, more in zip(spans, (down, across), top_left, extra, strict=True)
+    ]
+    phased = Layer(
+        spread.permute(0, 4, 6, 1, 2, 3, 5).flatten(0, 3),
+        by_phase(layer.scales),
+        by_phase(layer.bias),
+        Window(tuple(taps), padding=(taps[0] - 1, taps[1] - 1, *after)),
+        groups,
+    )
+    batch, height, width = image.shape[0], image.shape[1] + after[0], image.shape[2] + after[1]
+    result = add_layer(rewriter, floats((batch, height, width, len(phased.weights))), image, phased)
+    result = rewriter.view(result, (batch, height, width, groups, down, across, len(weights) // groups))
+    result = rewriter.permute(result, (0, 1, 4, 2, 5, 3, 6))
+    result = rewriter.view(result, (batch, height * down, width * across, len(weights)))
+    return slice_of(rewriter, slice_of(rewriter, result, 1, top_left[0], shape[1]), 2, top_left[1], shape[2])
+
+
+@rule("aten.convolution.default")
+def layer_for_convolution(rewriter: Rewriter, node: Node) -> Replacement:
+    source, groups, rank = node["input"], node["groups"], node.output.rank
+    settings = (*node["stride"], *node["padding"], *node["dilation"], *node["output_padding"], groups)
+    static = all(isinstance(setting, int) for setting in settings)
+    weights = read_weights(node["weight"]) if rank < 5 and static and are_floats(source, node.output) else None
+    if weights is None:
+        return None
+    if rank == 3:
+        weights = replace(weights, levels=weights.levels.unsqueeze(2))
+    layer = _layer(_columns_first(weights, groups) if node["transposed"] else weights, node["bias"])
+    if layer is None:
+        return None
+    stride, dilation = (_planar(node[name], rank, 1) for name in ("stride", "dilation"))
+    window = Window(tuple(layer.weights.shape[2:]), stride, _planar(node["padding"], rank, 0) * 2, dilation)
+    layer = replace(layer, window=window, groups=groups)
+
+    line = [1] * (4 - rank)
+    image = rewriter.permute(rewriter.view(source, (*source.shape[:2], *line, *source.shape[2:])), TO_NHWC)
+    shape = [node.output.shape[0], *line, *node.output.shape[2:], node.output.shape[1]]
+    if node["transposed"]:
+        result = _in_phases(rewriter, image, layer, _planar(node["output_padding"], rank, 0), shape)
+    else:
+        result = add_layer(rewriter, floats(shape), image, layer)
+    return result and rewriter.view(rewriter.permute(result, TO_NCHW), node.output.shape)
+
+
+@rule("aten._native_batch_norm_legit_no_training.default")
+def layer_for_batch_norm(rewriter: Rewriter, node: Node) -> Replacement:
+    """As a depthwise layer of one tap, it keeps its neighbours' layout and takes the activation after it."""
+    source = node["input"]
+    known = all(value.data is not None for value in node.inputs[1:])
+    if source.rank != 4 or not known or not are_floats(*node.inputs) or any(map(rewriter.is_used, node.outputs[1:])):
+        return None
+    scales = (node["running_var"].data.double() + node["eps"]).rsqrt()
+    scales = scales * node["weight"].data if node["weight"] else scales
+    bias = (node["bias"].data if node["bias"] else 0) - node["running_mean"].data * scales
+    layer = Layer(torch.ones(len(scales), 1, 1, 1), scales, bias, groups=len(scales))
+    image = rewriter.permute(source, TO_NHWC)
+    return rewriter.permute(add_layer(rewriter, image.tensor_type, image, layer), TO_NCHW), None, None
+
+
+RULES = (layer_for_linear, layer_for_product, layer_for_product_and_sum, layer_for_convolution, layer_for_batch_norm)

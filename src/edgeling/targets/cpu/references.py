@@ -1,0 +1,170 @@
+"""What the fused operators compute, in PyTorch, for the evaluator.
+
+These return real values where the operator's result may be bytes or floats; the evaluator rounds them to the node's dtype.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...ir import reference
+from .layer import Activation
+from .weight_layout import unpack_dense, unpack_depthwise
+
+_FUNCTIONS: dict[int, Callable[[Tensor], Tensor]] = {
+    Activation.HARDSWISH: F.hardswish,
+    Activation.HARDSIGMOID: F.hardsigmoid,
+    Activation.SILU: F.silu,
+    Activation.SIGMOID: torch.sigmoid,
+    Activation.TANH: torch.tanh,
+    Activation.GELU: F.gelu,
+    Activation.GELU_TANH: lambda x: F.gelu(x, approximate="tanh"),
+}
+
+
+def _padded(image: Tensor, padding: Sequence[int], value: float = 0) -> Tensor:
+    top, left, bottom, right = padding
+    return F.pad(image.permute(0, 3, 1, 2), (left, right, top, bottom), value=value)
+
+
+def _sums(image: Tensor, window: Sequence[Any], packed: Tensor, columns: int) -> Tensor:
+    kernel, stride, padding, dilation, groups = window
+    if packed.dim() == 3:
+        weights = unpack_depthwise(packed, columns, kernel)
+    else:
+        weights = unpack_dense(packed, columns, image.shape[-1], kernel, dilation)
+    return F.conv2d(_padded(image, padding), weights.to(image.dtype), None, stride, 0, dilation, groups).permute(
+        0, 2, 3, 1
+    )
+
+
+def _row_sums(rows: Tensor, packed: Tensor, columns: int) -> Tensor:
+    return F.linear(rows, unpack_dense(packed, columns, rows.shape[-1], (1, 1), (1, 1)).flatten(1).to(rows.dtype))
+
+
+def _finish(x: Tensor, residual: Tensor | None, activation: int, parameters: Sequence[float]) -> Tensor:
+    slope, low, high, residual_scale, out_scale, out_offset = (*parameters, 1, 1, 0)[:6]
+    x = x if residual is None else x + residual * residual_scale
+    if activation != Activation.CLAMP:
+        x = F.leaky_relu(x, slope) if activation == Activation.LEAKY_RELU else _FUNCTIONS[activation](x)
+    return (x * out_scale + out_offset).clamp(low, high).float()
+
+
+@reference("edgeling.conv2d.default")
+def _conv2d(image: Tensor, residual: Tensor | None, *rest: Any) -> Tensor:
+    *window, weight, bias, activation, parameters = rest
+    return _finish(_sums(image, window, weight, len(bias)) + bias, residual, activation, parameters)
+
+
+@reference("edgeling.linear.default")
+def _linear(rows: Tensor, residual: Tensor | None, weight: Tensor, bias: Tensor, *activation: Any) -> Tensor:
+    return _finish(_row_sums(rows, weight, len(bias)) + bias, residual, *activation)
+
+
+@reference("edgeling.quantized_conv2d.default")
+def _quantized_conv2d(image: Tensor, residual: Tensor | None, *rest: Any) -> Tensor:
+    *window, weight, bias, activation, parameters, scales, _, zero_point = rest
+    sums = _sums(image.double() - zero_point, window, weight, len(bias))
+    return _finish(sums * scales + bias, residual, activation, parameters)
+
+
+@reference("edgeling.quantized_linear.default")
+def _quantized_linear(levels: Tensor, residual: Tensor | None, rows: Tensor | None, *rest: Any) -> Tensor:
+    weight, bias, activation, parameters, scales, _, zero_point = rest
+    real = levels.double() - zero_point if rows is None else (levels.double() - rows[..., 1:]) * rows[..., :1]
+    return _finish(_row_sums(real, weight, len(bias)) * scales + bias, residual, activation, parameters)
+
+
+@reference("edgeling.bmm_transposed.default")
+def _bmm_transposed(a: Tensor, b: Tensor) -> Tensor:
+    return a @ b.mT
+
+
+@reference("edgeling.quantized_bmm.default")
+def _quantized_bmm(a: Tensor, b: Tensor, a_zero_point: int, b_zero_point: int, *result: float) -> Tensor:
+    scale, offset, low, high = result
+    return (((a.double() - a_zero_point) @ (b.double() - b_zero_point)) * scale + offset).clamp(low, high).float()
+
+
+@reference("edgeling.max_pool2d.default")
+def _max_pool2d(image: Tensor, kernel: Any, stride: Any, padding: Any, dilation: Any) -> Tensor:
+    pooled = F.max_pool2d(_padded(image.float(), padding, -math.inf), kernel, stride, 0, dilation)
+    return pooled.permute(0, 2, 3, 1)
+
+
+@reference("edgeling.avg_pool2d.default")
+def _avg_pool2d(image: Tensor, kernel: Any, stride: Any, padding: Any, _dilation: Any, overhang: Any) -> Tensor:
+    counted = _padded(torch.ones_like(image), padding, overhang is not None)
+    if overhang is not None:
+        counted[:, :, counted.shape[2] - overhang[0] :] = counted[:, :, :, counted.shape[3] - overhang[1] :] = 0
+    sums, counts = (F.avg_pool2d(tensor, kernel, stride) for tensor in (_padded(image, padding), counted))
+    return (sums / counts).permute(0, 2, 3, 1)
+
+
+@reference("edgeling.quantized_avg_pool2d.default")
+def _quantized_avg_pool2d(image: Tensor, *rest: Any) -> Tensor:
+    *window, scale, zero_point, offset, low, high = rest
+    return (_avg_pool2d(image.double() - zero_point, *window) * scale + offset).clamp(low, high).float()
+
+
+@reference("edgeling.normalize.default")
+def _normalize(rows: Tensor, weight: Tensor | None, bias: Tensor | None, epsilon: float, centered: bool) -> Tensor:
+    unit = (
+        F.layer_norm(rows, rows.shape[-1:], eps=epsilon) if centered else F.rms_norm(rows, rows.shape[-1:], eps=epsilon)
+    )
+    return unit * (1 if weight is None else weight.flatten()) + (0 if bias is None else bias.flatten())
+
+
+@reference("edgeling.attention.default")
+def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, *rest: Any) -> Tensor:
+    heads, key_heads, first_heads, tokens_first, scale, causal, zero_when_masked = rest
+    layouts = zip((query, key, value), first_heads, (heads, key_heads, key_heads), tokens_first, strict=True)
+    query, key, value = (
+        (tensor.transpose(1, 2) if swapped else tensor).narrow(1, first, count).repeat_interleave(heads // count, 1)
+        for tensor, first, count, swapped in layouts
+    )
+    scores = query @ key.mT * scale + (0 if mask is None else mask)
+    if causal:
+        scores = scores.masked_fill(torch.ones(scores.shape[-2:], dtype=torch.bool).triu(1), -math.inf)
+    weights = scores.softmax(-1)
+    if zero_when_masked:
+        weights = weights.masked_fill((scores == -math.inf).all(-1, keepdim=True), 0)
+    return (weights @ value).transpose(1, 2)
+
+
+@reference("edgeling.quantize.default")
+def _quantize(real: Tensor, scale: float, zero_point: int, low: int, high: int) -> Tensor:
+    return ((real * (1 / scale)).round() + zero_point).nan_to_num(low).clamp(low, high).to(torch.uint8)
+
+
+@reference("edgeling.dequantize.default")
+def _dequantize(levels: Tensor, scale: float, zero_point: int) -> Tensor:
+    return (levels.float() - zero_point) * scale
+
+
+@reference("edgeling.quantize_rows.default")
+def _quantize_rows(real: Tensor) -> tuple[Tensor, Tensor]:
+    scales, zero_points = torch.ops.quantized_decomposed.choose_qparams_per_token_asymmetric(real, torch.int8)
+    rows = torch.cat((scales.float(), zero_points + 128.0), -1)
+    return ((real * (1 / rows[..., :1])).round() + rows[..., 1:]).clamp(0, 255), rows
+
+
+@reference("edgeling.look_up.default")
+def _look_up(levels: Tensor, table: Tensor) -> Tensor:
+    return table[levels.long()]
+
+
+def _combine(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tensor]:
+    def run(a: Tensor, b: Tensor, parameters: Sequence[float]) -> Tensor:
+        a_scale, a_zero_point, b_scale, b_zero_point, offset, low, high = parameters
+        return (function((a - a_zero_point) * a_scale, (b - b_zero_point) * b_scale) + offset).clamp(low, high)
+
+    return run
+
+
+reference("edgeling.quantized_add.default")(_combine(torch.add))
+reference("edgeling.quantized_mul.default")(_combine(torch.mul))
