@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -93,3 +95,8 @@ def test_running_a_photo_does_not_import_torch(colours, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "(1)" in done.stdout.splitlines()[1]
     assert "torch" not in {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_the_runtimes_version_is_the_packages():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert text("--version") == f"edgeling {project['version']}\n"

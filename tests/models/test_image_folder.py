@@ -30,7 +30,7 @@ LISTS = {
     "names after a space": "\n".join(f"{i} {name}" for i, name in PAIRS),
     "names after a tab": "\n".join(f"{i}\t{name}" for i, name in PAIRS),
     "windows-1252": "\n".join(f"{i};{name}" for i, name in PAIRS).encode("cp1252"),
-    "csv with a header": "id,name\n" + "\n".join(f'"{i}","{name}"' for i, name in PAIRS) + "\n,\n",
+    "csv with a header": "class_id,name,remark\n" + "\n".join(f'"{i}","{name}"' for i, name in PAIRS) + "\n,\n",
     "numbered": "# classes\n" + "\n".join(f"{n}: {i} {name}" for n, (i, name) in enumerate(PAIRS)),
     "json": json.dumps(dict(enumerate(PAIRS))),
 }

@@ -1,5 +1,6 @@
 """The table of commands."""
 
+import ctypes
 from typing import Annotated
 
 import typer
@@ -17,7 +18,9 @@ app.command("inspect")(inspect.command)
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"edgeling {library().edgeling_version().decode()}")
+        version = library().edgeling_version
+        version.restype = ctypes.c_char_p
+        print(f"edgeling {version().decode()}")
         raise typer.Exit
 
 

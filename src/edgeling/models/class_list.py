@@ -24,7 +24,7 @@ def read_class_list(path: Path, count: int) -> list[str]:
     lines = [line for line in lines if line.strip(_SEPARATORS + "\"' ")]
     if len(lines) > count:
         lines = [line for line in lines if not line.startswith(("#", "sep="))]
-    if len(lines) == count + 1 and set(re.findall(r"[^\W_]+", lines[0].lower())) <= _HEADER_WORDS:
+    if len(lines) == count + 1 and _is_header(lines[0]):
         del lines[0]
     if len(lines) != count:
         raise InputError(
@@ -38,6 +38,12 @@ def read_class_list(path: Path, count: int) -> list[str]:
             "Sort the lines into the model's order and number them so, or remove the numbers."
         )
     return lines
+
+
+def _is_header(line: str) -> bool:
+    """Whether one of its fields is a title, as "id" or "class_name"."""
+    fields = (set(re.findall(r"[^\W_]+", field)) for field in re.split(f"[{_SEPARATORS}]", line.lower()))
+    return any(words and words <= _HEADER_WORDS for words in fields)
 
 
 def _decode(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import sys
 from typing import Any
 
 import torch
@@ -28,6 +29,8 @@ Inputs = tuple[dict[str, torch.Tensor], dict[int, Any]]  # The examples, and the
 
 def load(name: str, options: Options) -> Source:
     transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
     module = _module(name, options)
     max_batch = options.max_batch or MAX_BATCH
     batch = min(max_batch, 2)  # An example size of 1 would fix the batch at 1.
