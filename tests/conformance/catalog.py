@@ -18,7 +18,7 @@ COMPLEX_OPERATORS = """fft.* stft istft abs angle add sub rsub mul div.no_roundi
 
 # Eager PyTorch is no oracle for these, so they never run.
 NO_ORACLE = {
-    "random; tests/kernels checks the distributions": """*dropout *dropout?d *.with_train *rrelu *fractional_max_pool*
+    "random; tests/ops checks the distributions": """*dropout *dropout?d *.with_train *rrelu *fractional_max_pool*
         bernoulli cauchy exponential geometric log_normal multinomial normal* rand* uniform *_lowrank""",
     "the result is uninitialized memory": "empty* new_empty* resize_*",
     "the sample reads memory outside its tensor": "as_strided.partial_views",
