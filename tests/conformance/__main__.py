@@ -3,6 +3,7 @@
 import argparse
 import collections
 import dataclasses
+import functools
 import gc
 import json
 import logging
@@ -12,6 +13,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
+
+import torch._export.utils
 
 from . import catalog
 from .trial import Outcome, run_samples
@@ -82,6 +85,8 @@ def main():
     if not cases:
         sys.exit(f"No claimed OpInfo matches {' '.join(options.names)}. Check the name, or pass --unclaimed.")
     logging.disable(logging.ERROR)  # PyTorch logs each trace that fails
+    # Each export would list all of PyTorch's operators again, which takes longer than a small export itself.
+    torch._export.utils._materialize_cpp_cia_ops = functools.cache(torch._export.utils._materialize_cpp_cia_ops)
     gc.freeze()
     outcomes = read_log(options.log) if options.resume else {}
     settled = {case for case, old in outcomes.items() if not (old.failures or (options.retry_refused and old.refused))}

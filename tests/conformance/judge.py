@@ -8,8 +8,8 @@ what eager PyTorch is, plus the default tolerance at the scale of the largest el
 import torch
 from torch.testing._comparison import default_tolerances
 
-# They may name any of several equal elements.
-_ANY_OF_EQUALS = {"topk": (2, -1), "kthvalue": (2, -1), "median": (1, None), "nanmedian": (1, None), "mode": (1, -1)}
+# These may name any of several equal elements, unless asked to be stable. With the position of their `dim`.
+_ANY_OF_EQUALS = {"topk": 2, "kthvalue": 2, "median": 1, "nanmedian": 1, "mode": 1, "sort": 1, "argsort": 1}
 
 
 def _widen(tensor):
@@ -33,14 +33,16 @@ def _float_errors(got, want, compute_precise):
     return wrong & ~torch.isclose(got, precise, 0, atol, equal_nan=True)
 
 
-def _names_equal_elements(sample, values, indices):
-    position, default = _ANY_OF_EQUALS[sample.info.name]
+def _names_equal_elements(sample, got, want):
+    position = _ANY_OF_EQUALS.get(sample.info.name)
     args, kwargs = sample.arguments(sample.tensors)
-    source, dim = args[0], args[position] if len(args) > position else kwargs.get("dim", default)
-    if indices.dim() < source.dim():
-        values, indices = values.unsqueeze(dim), indices.unsqueeze(dim)
-    distinct = indices.dim() == 0 or bool(indices.sort(dim).values.diff(dim=dim).all())
-    return distinct and bool(torch.isclose(source.gather(dim, indices), values, 0, 0, equal_nan=True).all())
+    if position is None or kwargs.get("stable"):
+        return False
+    source, dim = args[0], args[position] if len(args) > position else kwargs.get("dim", -1)
+    if got.dim() < source.dim():
+        got, want = got.unsqueeze(dim), want.unsqueeze(dim)
+    distinct = bool(got.sort(dim).values.diff(dim=dim).all())
+    return distinct and torch.allclose(source.gather(dim, got), source.gather(dim, want), 0, 0, equal_nan=True)
 
 
 def fault(sample, results, expected):
@@ -66,7 +68,7 @@ def fault(sample, results, expected):
             wrong = got != want
         if not wrong.any():
             continue
-        if position == 1 and sample.info.name in _ANY_OF_EQUALS and _names_equal_elements(sample, *results):
+        if position == len(results) - 1 and got.dtype == torch.int64 and _names_equal_elements(sample, got, want):
             continue
         first = f"first {got[wrong][0].item()}, not {want[wrong][0].item()}"
         return f"result {position} is wrong in {int(wrong.sum())} of {wrong.numel()} places: {first}"

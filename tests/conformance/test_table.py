@@ -27,5 +27,4 @@ def test_the_page_is_current():
 
 @pytest.mark.parametrize("name", table.rewritten())
 def test_a_core_operator_without_a_kernel_runs(name):
-    torch.manual_seed(0)
     agree(CALLS[name], torch.randn(2, 4, 6))

@@ -1,21 +1,13 @@
 """Exporting a function of tensors, and holding every element of its results to eager PyTorch's."""
 
 import torch
+from harness import Function
 
 import edgeling
 
 
-class Function(torch.nn.Module):
-    def __init__(self, function):
-        super().__init__()
-        self.function = function
-
-    def forward(self, *inputs):
-        return self.function(*inputs)
-
-
 def compiled(function, *inputs, threads=1, **options):
-    return edgeling.load(edgeling.export(Function(function).eval(), inputs, **options).buffer, threads=threads)
+    return edgeling.load(edgeling.export(Function(function), inputs, **options).buffer, threads=threads)
 
 
 def agree(function, *inputs, exactly=False, **options):

@@ -40,7 +40,6 @@ def test_functions_of_nan_and_infinity():
     agree(lambda x: [getattr(x, name)() for name in names.split()] + [f(x) for f in activations], EXTREMES)
 
 
-@pytest.mark.parametrize("target", ["cpu", "portable"])
 def test_pairs_of_nan_and_infinity(target):
     names = "add mul div maximum minimum atan2 hypot pow floor_divide eq ne lt ge clamp_min logical_and"
     agree(lambda a, b: [getattr(a, name)(b) for name in names.split()], EXTREMES[:, None], EXTREMES, target=target)
@@ -63,7 +62,6 @@ def test_the_least_integer_divides_by_minus_one():
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_broadcasting_over_short_long_and_repeated_rows(threads):
-    torch.manual_seed(0)
     shapes = [
         ((70001,), ()),
         ((9, 4099), (4099,)),

@@ -7,11 +7,6 @@ from torch.nn import functional
 from ops.functions import agree, compiled
 
 
-@pytest.fixture(autouse=True)
-def seed():
-    torch.manual_seed(0)
-
-
 def test_reductions_over_inner_outer_and_separated_dimensions():
     def reduce(x):
         over = [(x.sum(d), x.amax(d), x.var(d), (x > 3).any(d)) for d in (0, 1, 2, (0, 2), (0, 1, 2))]
@@ -38,7 +33,6 @@ def test_movement_and_indexing():
     agree(move, torch.randn(21, 50, 131), torch.randperm(21), exactly=True, threads=3)
 
 
-@pytest.mark.parametrize("target", ["cpu", "portable"])
 def test_sorting_is_stable_and_puts_nan_last(target):
     x = torch.randint(-20, 20, (9, 1500)).float()
     x[x == 7], x[x == 8] = torch.nan, -0.0

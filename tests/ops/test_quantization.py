@@ -18,7 +18,6 @@ RANGES = {
 
 def awkward(scale, *shape):
     """Values at and beside the ties between steps, and some beyond the range."""
-    torch.manual_seed(0)
     steps = torch.randint(-600, 600, shape) / 2 * torch.randint(1, 3, shape) ** 8
     return (steps * scale * (1 + torch.randint(-1, 2, shape) * 2.0**-23)).float()
 
@@ -59,7 +58,6 @@ def test_parameters_chosen_at_run_time():
         q = quantized.quantize_per_token(x, *parameters, -128, 127, torch.int8)
         return parameters, q, quantized.dequantize_per_token(q, *parameters, -128, 127, torch.int8, torch.float32)
 
-    torch.manual_seed(0)
     x = torch.randn(2, 40, 100)
     inputs = [x, x.abs() + 1, -x.abs(), x * 0]
     agree(lambda inputs: [(per_tensor(x), per_token(x)) for x in inputs], inputs, exactly=True, target="portable")

@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 
 import edgeling
-from ops.functions import Function
+from harness import Function
 
 exir = pytest.importorskip("executorch.exir")
 aten, quantized = torch.ops.aten, torch.ops.quantized_decomposed
@@ -27,7 +27,6 @@ def test_operators_that_edgeling_writes_in_other_ways():
         filled = aten.fill(x, x[0, 0, 0]), aten.copy(x, x[0].double()), aten.zeros([2]), aten.ones([3])
         return *shaped, *parts, *filled, aten.add.Scalar(x, 2, 3), aten.rsub.Scalar(x, 2, 3), x.max(), x.mean()
 
-    torch.manual_seed(0)
     keep = aten.t_copy, aten.transpose_copy.int, aten.narrow_copy, aten.unbind_copy.int, aten.split_copy.Tensor
     keep += aten.fill.Tensor, aten.zeros, aten.ones, aten.rsub.Scalar
     agree_in_stock_file(variety, torch.randn(2, 4, 3) * 5, keep=[getattr(each, "default", each) for each in keep])
@@ -44,7 +43,6 @@ def test_fused_quantized_operators():
             quantized.embedding_2bit(table, scales, None, -2, 1, indices),
         ]
 
-    torch.manual_seed(0)
     table = torch.randint(256, (5, 8), dtype=torch.uint8)
     agree_in_stock_file(fused, table, torch.rand(5, 2), torch.tensor([4, 0, 4]))
 
@@ -57,7 +55,6 @@ def test_quantized_addition():
         y = quantized.dequantize_per_tensor(b, 0.3, 99, 0, 255, torch.uint8)
         return quantized.quantize_per_tensor(x + y, 0.27, 70, 0, 255, torch.uint8)
 
-    torch.manual_seed(0)
     a, b = torch.randint(256, (2, 500), dtype=torch.uint8)
     edge = exir.to_edge(torch.export.export(Function(add), (a, b)))
     buffer = edge.to_executorch(exir.ExecutorchBackendConfig(do_quant_fusion_and_const_prop=True)).buffer
@@ -75,8 +72,7 @@ def test_executorch_runs_the_decompositions_of_what_it_lacks():
         resized = functional.interpolate(x, (7, 9), mode="bicubic")
         return *ordered, *pooled, *adapted, resized, functional.silu(x), functional.hardswish(x), torch.fft.rfft(x).abs()
 
-    torch.manual_seed(0)
     inputs = torch.randn(2, 4, 5, 20), torch.linspace(-1, 1, 6)
-    buffer = bytes(edgeling.export(Function(lacking).eval(), inputs, target="portable").buffer)
+    buffer = bytes(edgeling.export(Function(lacking), inputs, target="portable").buffer)
     results = runtime._load_for_executorch_from_buffer(buffer).forward(inputs)
     torch.testing.assert_close(results, list(lacking(*inputs)))
