@@ -34,44 +34,46 @@ def parse_options():
     return parser.parse_args()
 
 
-def run_case(name, dtype, options):
+def run_operator(name, options):
     started = time.process_time()
-    outcome = run_samples(catalog.samples(name, dtype, options.limit, options.extremes), options.target)
+    dtypes = [dtype for dtype in catalog.dtypes_of(name) if not options.dtype or dtype in options.dtype]
+    samples = [sample for dtype in dtypes for sample in catalog.samples(name, dtype, options.limit, options.extremes)]
+    outcome = run_samples(sorted(samples, key=lambda sample: sample.number), options.target)
     return outcome, time.process_time() - started
 
 
-def run_isolated(cases, options):
+def run_isolated(names, options):
     """In a child process, which a crash replaces."""
     pool = None
-    for case in cases:
+    for name in names:
         pool = pool or ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
         try:
-            yield case, *pool.submit(run_case, *case, options).result()
+            yield name, *pool.submit(run_operator, name, options).result()
         except BrokenProcessPool:
             pool = None
-            yield case, Outcome(failures=["the process crashed"]), 0.0
+            yield name, Outcome(failures=[f"{name}: the process crashed"]), 0.0
     if pool:
         pool.shutdown()
 
 
 def read_log(path):
     records = map(json.loads, path.read_text().splitlines() if path.exists() else [])
-    return {tuple(record["case"]): Outcome(**record["outcome"]) for record in records}
+    return {record["name"]: Outcome(**record["outcome"]) for record in records}
 
 
 def report(outcomes):
     refusals = collections.defaultdict(collections.Counter)
-    for (name, _), outcome in outcomes.items():
+    for name, outcome in outcomes.items():
         for reason, count in outcome.refused.items():
             refusals[reason][name] += count
     for reason, names in sorted(refusals.items()):
         print(f"refused: {reason}\n    {', '.join(f'{name} ({count})' for name, count in names.items())}")
-    for (name, dtype), outcome in outcomes.items():
+    for name, outcome in outcomes.items():
         if outcome.failures:
-            print(f"FAILED {name} {dtype}, {len(outcome.failures)} samples. First: {outcome.failures[0]}")
+            print(f"FAILED: {name}, {len(outcome.failures)} samples", *outcome.failures[:3], sep="\n    ")
     failed = sum(len(outcome.failures) for outcome in outcomes.values())
     print(
-        f"{len({name for name, _ in outcomes})} operators, {len(outcomes)} pairs of operator and dtype:",
+        f"{len(outcomes)} operators:",
         f"{sum(outcome.passed for outcome in outcomes.values())} samples passed,",
         f"{sum(names.total() for names in refusals.values())} refused at export, {failed} failed,",
         f"{sum(outcome.undefined for outcome in outcomes.values())} left out because eager PyTorch raises.",
@@ -81,25 +83,25 @@ def report(outcomes):
 
 def main():
     options = parse_options()
-    cases = catalog.cases(options.names, options.dtype, options.unclaimed)
-    if not cases:
+    names = catalog.names(options.names, options.unclaimed)
+    if not names:
         sys.exit(f"No claimed OpInfo matches {' '.join(options.names)}. Check the name, or pass --unclaimed.")
     logging.disable(logging.ERROR)  # PyTorch logs each trace that fails
     # Each export would list all of PyTorch's operators again, which takes longer than a small export itself.
     torch._export.utils._materialize_cpp_cia_ops = functools.cache(torch._export.utils._materialize_cpp_cia_ops)
     gc.freeze()
     outcomes = read_log(options.log) if options.resume else {}
-    settled = {case for case, old in outcomes.items() if not (old.failures or (options.retry_refused and old.refused))}
-    pending = [case for case in cases if case not in settled]
+    settled = {name for name, old in outcomes.items() if not (old.failures or (options.retry_refused and old.refused))}
+    pending = [name for name in names if name not in settled]
     options.log.parent.mkdir(parents=True, exist_ok=True)
     with options.log.open("a" if options.resume else "w") as log:
-        for done, (case, outcome, seconds) in enumerate(run_isolated(pending, options), 1):
-            outcomes[case] = outcome
-            record = {"case": case, "outcome": dataclasses.asdict(outcome), "seconds": round(seconds, 2)}
+        for done, (name, outcome, seconds) in enumerate(run_isolated(pending, options), 1):
+            outcomes[name] = outcome
+            record = {"name": name, "outcome": dataclasses.asdict(outcome), "seconds": round(seconds, 2)}
             print(json.dumps(record), file=log, flush=True)
             if sys.stderr.isatty():
-                print(f"\r\033[K{done}/{len(pending)} {' '.join(case)}", end="\r", file=sys.stderr)
-    sys.exit(1 if report({case: outcomes[case] for case in cases}) else 0)
+                print(f"\r\033[K{done}/{len(pending)} {name}", end="\r", file=sys.stderr)
+    sys.exit(1 if report({name: outcomes[name] for name in names}) else 0)
 
 
 main()

@@ -28,9 +28,12 @@ NO_ORACLE = {
 UNCLAIMED = {
     "for training": "*backward* *.grad *loss* *cross_entropy* *kl_div _batch_norm_with_update",
     "sparse or masked tensors": "sparse.* to_sparse masked.* _segment_reduce.*",
-    "matrix factorizations": """linalg.[cdehilpqst]* linalg.matrix_[rs]* linalg.matrix_norm linalg.norm* cholesky* geqrf
+    "matrix factorizations": """linalg.[cdehilpqst]* linalg.matrix_[prs]* linalg.matrix_norm linalg.norm* cholesky* geqrf
         logdet lu lu_* matrix_exp norm.nuc ormqr pinverse svd triangular_solve""",
     "special functions": "special.* *gamma* erfinv i0 nextafter frexp gcd lcm hash_tensor",
+    "torch.export cannot capture them": "allclose equal cov corrcoef",
+    "complex32": "chalf",
+    "called only from inside PyTorch": "torch.ops.aten._scaled_dot_product_flash*",
     "histograms and sets": "hist* bincount unique* mode *quantile",
     "computed at export, as they take no tensor": "signal.* linspace* logspace* eye tri?_indices broadcast_shapes",
 }
@@ -47,15 +50,13 @@ def _listed(name, table):
 OPERATORS = {info.full_name: info for info in op_db if not _listed(info.full_name, NO_ORACLE)}
 
 
-def cases(patterns=("*",), dtypes=None, unclaimed=False):
-    """Pairs of an OpInfo's name and a dtype's."""
-    return [
-        (name, dtype)
-        for name, info in OPERATORS.items()
-        if _matches(name, patterns) and (unclaimed or not _listed(name, UNCLAIMED))
-        for dtype in REAL_DTYPES + (("complex64",) if _matches(name, COMPLEX_OPERATORS) else ())
-        if info.supports_dtype(getattr(torch, dtype), "cpu") and (not dtypes or dtype in dtypes)
-    ]
+def names(patterns=("*",), unclaimed=False):
+    return [name for name in OPERATORS if _matches(name, patterns) and (unclaimed or not _listed(name, UNCLAIMED))]
+
+
+def dtypes_of(name):
+    claimed = REAL_DTYPES + (("complex64",) if _matches(name, COMPLEX_OPERATORS) else ())
+    return [dtype for dtype in claimed if OPERATORS[name].supports_dtype(getattr(torch, dtype), "cpu")]
 
 
 @dataclass
@@ -63,6 +64,7 @@ class Sample:
     """One call, with its tensors apart from its other arguments."""
 
     info: Any
+    dtype: str
     number: int
     leaves: list
     structure: Any
@@ -70,6 +72,10 @@ class Sample:
     @property
     def tensors(self):
         return [leaf for leaf in self.leaves if isinstance(leaf, torch.Tensor)]
+
+    @property
+    def has_oracle(self):
+        return not self.arguments(self.tensors)[1].get("dropout_p")
 
     def arguments(self, tensors):
         given = iter(tensors)
@@ -86,7 +92,7 @@ class Sample:
 
     def __str__(self):
         described = (f"{tensor.dtype}{list(tensor.shape)}".removeprefix("torch.") for tensor in self.tensors)
-        return f"sample {self.number} {self.arguments(described)}"
+        return f"{self.info.full_name} {self.dtype} sample {self.number} {self.arguments(described)}"
 
 
 def samples(name, dtype, limit=None, extremes=False):
@@ -94,10 +100,10 @@ def samples(name, dtype, limit=None, extremes=False):
     info = OPERATORS[name]
     with warnings.catch_warnings(action="ignore"):
         found = [
-            Sample(info, number, *pytree.tree_flatten(((given.input, *given.args), given.kwargs)))
+            Sample(info, dtype, number, *pytree.tree_flatten(((given.input, *given.args), given.kwargs)))
             for number, given in enumerate(
                 (info.reference_inputs if extremes else info.sample_inputs)("cpu", getattr(torch, dtype))
             )
         ]
-    found = [sample for sample in found if all(tensor.layout == torch.strided for tensor in sample.tensors)]
+    found = [sample for sample in found if sample.has_oracle]
     return random.Random(f"{name} {dtype}").sample(found, limit) if limit and len(found) > limit else found

@@ -23,7 +23,9 @@ LEFT_OUT = {
 def core_overloads():
     names = (name.removeprefix("aten::") for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::"))
     names = (name if "." in name else f"{name}.default" for name in names)
-    return sorted(name for name in names if torch.Tag.core in functools.reduce(getattr, name.split("."), torch.ops.aten).tags)
+    return sorted(
+        name for name in names if torch.Tag.core in functools.reduce(getattr, name.split("."), torch.ops.aten).tags
+    )
 
 
 def has_kernel(name):
@@ -39,7 +41,9 @@ def rewritten():
 
 
 def _listed(names):
-    return ", ".join(f"`{name}`" for name in sorted({str(name).removeprefix("aten.").removesuffix(".default") for name in names}))
+    return ", ".join(
+        f"`{name}`" for name in sorted({str(name).removeprefix("aten.").removesuffix(".default") for name in names})
+    )
 
 
 def _dtypes(accepted):
@@ -73,7 +77,9 @@ def page():
         f"Beside PyTorch's own, Edgeling decomposes: {_listed(without_kernel)}.",
         f"For complex tensors: {_listed(COMPLEX_DECOMPOSITIONS)}.",
         "## Kernels",
-        "\n".join(["| Operator | Overloads | First tensor | In ExecuTorch |", "| --- | --- | --- | --- |", *_kernel_rows()]),
+        "\n".join(
+            ["| Operator | Overloads | First tensor | In ExecuTorch |", "| --- | --- | --- | --- |", *_kernel_rows()]
+        ),
     ]
     return "\n\n".join(sections) + "\n"
 

@@ -1,8 +1,8 @@
 import pytest
 import torch
+from ops.functions import agree
 
 from conformance import table
-from ops.functions import agree
 
 aten = torch.ops.aten
 # A call of each Core ATen overload that has no kernel, on a tensor of shape [2, 4, 6].

@@ -1,5 +1,8 @@
 """Exporting and running samples, many to a program."""
 
+import contextlib
+import io
+import itertools
 import re
 import warnings
 from dataclasses import dataclass, field
@@ -10,7 +13,7 @@ import edgeling
 
 from .judge import fault
 
-_BATCH = 64
+_BATCH = 100
 
 
 @dataclass
@@ -47,6 +50,15 @@ def _reason(error):
     return re.sub(r"\b\d+\b", "N", lines[min(1, len(lines) - 1)])[:120]
 
 
+def _halves(pairs):
+    """A sample is refused in all its dtypes as a rule, so they stay together for as long as they can."""
+    groups = [
+        list(group) for _, group in itertools.groupby(pairs, lambda pair: (pair[0].info.full_name, pair[0].number))
+    ]
+    middle = sum(map(len, groups[: len(groups) // 2])) or len(pairs) // 2
+    return pairs[:middle], pairs[middle:]
+
+
 def _blames_every_call(error, count):
     """A refusal lists some of the places of an unsupported operator, and counts the rest."""
     first = re.split(r"\n  (?! )", str(error))[1:2]
@@ -69,19 +81,20 @@ def _run_batch(pairs, target, outcome):
         elif len(pairs) == 1:
             outcome.failures.append(f"{samples[0]}: {type(error).__name__}: {error}")
         else:
-            _run_batch(pairs[: len(pairs) // 2], target, outcome)
-            _run_batch(pairs[len(pairs) // 2 :], target, outcome)
+            for half in _halves(pairs):
+                _run_batch(half, target, outcome)
         return
     for (sample, expected), result in zip(pairs, results, strict=True):
         if problem := fault(sample, result, expected):
-            outcome.failures.append(f"{sample.info.full_name} {sample}: {problem}")
+            outcome.failures.append(f"{sample}: {problem}")
         else:
             outcome.passed += 1
 
 
 def run_samples(samples, target):
     outcome, pairs = Outcome(), []
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    # PyTorch prints each graph that it fails to trace.
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()), torch.no_grad():
         for sample in samples:
             try:
                 pairs.append((sample, sample.call(sample.copies())))

@@ -3,9 +3,8 @@ import math
 
 import pytest
 import torch
-from torch.nn import functional
-
 from ops.functions import agree, compiled
+from torch.nn import functional
 
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 DTYPES = (torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, *FLOATS)
@@ -35,7 +34,9 @@ def test_a_number_is_not_rounded_to_float16_before_it_scales():
 
 
 def test_functions_of_nan_and_infinity():
-    names = "abs neg sign ceil floor round trunc exp log log1p sqrt rsqrt reciprocal isnan isinf logit tanh sigmoid relu"
+    names = (
+        "abs neg sign ceil floor round trunc exp log log1p sqrt rsqrt reciprocal isnan isinf logit tanh sigmoid relu"
+    )
     activations = (functional.leaky_relu, functional.elu, functional.hardtanh, functional.hardsigmoid, functional.silu)
     agree(lambda x: [getattr(x, name)() for name in names.split()] + [f(x) for f in activations], EXTREMES)
 
@@ -71,5 +72,7 @@ def test_broadcasting_over_short_long_and_repeated_rows(threads):
         ((5, 1, 211, 7), (1, 6, 1, 7)),
         ((3, 1, 130), (101, 1)),
     ]
-    pairs = [(torch.randn(a), torch.randn(b).mul(9).to(dtype)) for a, b in shapes for dtype in (torch.float32, torch.int8)]
+    pairs = [
+        (torch.randn(a), torch.randn(b).mul(9).to(dtype)) for a, b in shapes for dtype in (torch.float32, torch.int8)
+    ]
     agree(lambda pairs: [(a - b, b > a) for a, b in pairs], pairs, exactly=True, threads=threads)

@@ -2,9 +2,9 @@
 
 import pytest
 import torch
+from ops.functions import compiled
 
 import edgeling
-from ops.functions import compiled
 
 X = torch.arange(12.0).reshape(4, 3)
 INDEXED = {

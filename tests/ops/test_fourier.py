@@ -1,6 +1,4 @@
-import pytest
 import torch
-
 from ops.functions import agree, compiled
 
 

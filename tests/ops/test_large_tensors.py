@@ -1,10 +1,8 @@
 """OpInfo samples are tiny. These cross the kernels' tiles, buffers and thread boundaries."""
 
-import pytest
 import torch
-from torch.nn import functional
-
 from ops.functions import agree, compiled
+from torch.nn import functional
 
 
 def test_reductions_over_inner_outer_and_separated_dimensions():
@@ -55,7 +53,9 @@ def test_resizing_and_sampling():
             for factor in (0.37, 1.005, 2.005)
             for mode, smooth in (("nearest", False), *((m, s) for m in ("bilinear", "bicubic") for s in (False, True)))
         ]
-        modes = [(mode, edge) for mode in ("bilinear", "nearest", "bicubic") for edge in ("zeros", "border", "reflection")]
+        modes = [
+            (mode, edge) for mode in ("bilinear", "nearest", "bicubic") for edge in ("zeros", "border", "reflection")
+        ]
         return resized, [functional.grid_sample(x, grid, mode, edge, False) for mode, edge in modes]
 
     agree(resample, torch.randn(2, 3, 70, 90).double(), torch.randn(2, 31, 45, 2).double(), threads=3)

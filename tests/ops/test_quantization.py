@@ -3,7 +3,6 @@
 import pytest
 import torch
 import torch.ao.quantization.fx._decomposed
-
 from ops.functions import agree
 
 quantized = torch.ops.quantized_decomposed
@@ -40,7 +39,9 @@ def test_per_tensor(dtype):
 def test_per_channel(axis, scale_dtype):
     def round_trip(x, scales, zero_points):
         q = quantized.quantize_per_channel(x, scales, zero_points, axis, -127, 127, torch.int8)
-        back = [quantized.dequantize_per_channel(q, scales, z, axis, -127, 127, torch.int8) for z in (zero_points, None)]
+        back = [
+            quantized.dequantize_per_channel(q, scales, z, axis, -127, 127, torch.int8) for z in (zero_points, None)
+        ]
         return q, back
 
     scales = torch.linspace(0.01, 0.3, 17, dtype=scale_dtype)

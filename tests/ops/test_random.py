@@ -1,6 +1,5 @@
 import pytest
 import torch
-
 from ops.functions import compiled
 
 COUNT = 100_000

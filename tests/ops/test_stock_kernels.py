@@ -2,10 +2,10 @@
 
 import pytest
 import torch
+from harness import Function
 from torch.nn import functional
 
 import edgeling
-from harness import Function
 
 exir = pytest.importorskip("executorch.exir")
 aten, quantized = torch.ops.aten, torch.ops.quantized_decomposed
@@ -70,7 +70,15 @@ def test_executorch_runs_the_decompositions_of_what_it_lacks():
         pooled = functional.avg_pool3d(x, 2, 1, 1), *functional.max_pool3d(x, 2, return_indices=True)
         adapted = functional.adaptive_avg_pool3d(x, 2), *functional.adaptive_max_pool2d(x, 4, return_indices=True)
         resized = functional.interpolate(x, (7, 9), mode="bicubic")
-        return *ordered, *pooled, *adapted, resized, functional.silu(x), functional.hardswish(x), torch.fft.rfft(x).abs()
+        return (
+            *ordered,
+            *pooled,
+            *adapted,
+            resized,
+            functional.silu(x),
+            functional.hardswish(x),
+            torch.fft.rfft(x).abs(),
+        )
 
     inputs = torch.randn(2, 4, 5, 20), torch.linspace(-1, 1, 6)
     buffer = bytes(edgeling.export(Function(lacking), inputs, target="portable").buffer)

@@ -141,7 +141,7 @@ Status index(Context& ctx, const Tensor& self, OptionalTensorList indices, Tenso
 Status index_put(Context& ctx, const Tensor& self, OptionalTensorList indices, const Tensor& values, bool accumulate,
                  Tensor& out) {
   EL_SAME_DTYPE(self, out);
-  EL_REQUIRE(!accumulate || !is_complex(self.dtype), "{} cannot be accumulated", self.dtype);
+  if (is_complex(self.dtype)) EL_SAME_DTYPE(self, values);
   Selection selection(self, indices);
   EL_TRY(selection.plan(ctx, ctx.ready()));
   EL_TRY(ctx.resize(out, self.shape()));
@@ -154,7 +154,7 @@ Status index_put(Context& ctx, const Tensor& self, OptionalTensorList indices, c
   EL_REQUIRE(selection.provisional || (broadcast(shape, given) && shape == selection.shape),
              "values of shape {} cannot fill a selection of shape {}", values, selection.shape);
 
-  const DType dtype = accumulate ? compute_dtype(out.dtype) : out.dtype;
+  const DType dtype = accumulate && !is_complex(out.dtype) ? compute_dtype(out.dtype) : out.dtype;
   const size_t element = element_size(dtype);
   const int64_t count = shape.numel();
   uint8_t* cast = ctx.scratch<uint8_t>(product(values.numel(), element));
@@ -168,10 +168,10 @@ Status index_put(Context& ctx, const Tensor& self, OptionalTensorList indices, c
     if (source != cast) copy_broadcast(source, shape, cast, given, element);
     selection.for_each_run(0, count / selection.run, [&](int64_t from, int64_t to) {
       if (!accumulate) return move_bytes(target + to * element, source + from * element, selection.run * element);
-      with_compute_type(dtype, [&](auto zero) {
-        auto* sums = reinterpret_cast<decltype(zero)*>(target) + to;
-        const auto* terms = reinterpret_cast<decltype(zero)*>(source) + from;
-        for (int64_t i = 0; i < selection.run; ++i) sums[i] = math::add(sums[i], terms[i]);
+      with_compute_type(part_dtype(dtype), [&](auto zero) {
+        auto* sums = reinterpret_cast<decltype(zero)*>(target + to * element);
+        const auto* terms = reinterpret_cast<decltype(zero)*>(source + from * element);
+        for (size_t i = 0; i < selection.run * element / sizeof zero; ++i) sums[i] = math::add(sums[i], terms[i]);
         return kOk;
       });
     });

@@ -8,6 +8,7 @@ import torch
 from torch._decomp import _core_aten_decompositions_post_autograd, decomposition_table
 
 from ..ir import Builder, Node
+from ..ops import Trait
 from ..ops.dtypes import COMPLEX
 from .calls import torch_call
 from .decompositions import COMPLEX_DECOMPOSITIONS, DECOMPOSITIONS
@@ -20,6 +21,7 @@ Lowering = Callable[[Builder], Any]
 
 
 _COMPLEX_NAMES = frozenset(map(str, COMPLEX_DECOMPOSITIONS))
+_JOINS = ("aten.cat.default", "aten.stack.default")
 
 
 def _is_complex(node: Node) -> bool:
@@ -28,7 +30,10 @@ def _is_complex(node: Node) -> bool:
 
 def is_complex_arithmetic(node: Node) -> bool:
     """Kernels only move complex numbers, whatever dtypes they declare for their first argument."""
-    return node.operator.name in _COMPLEX_NAMES and _is_complex(node)
+    if node.operator.name in _COMPLEX_NAMES:
+        return _is_complex(node)
+    kinds = {value.dtype in COMPLEX for value in node.inputs}
+    return kinds == {True, False} and (Trait.POINTWISE in node.operator.traits or node.operator.name in _JOINS)
 
 
 @functools.cache

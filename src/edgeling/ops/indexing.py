@@ -18,9 +18,9 @@ declare(f"aten::index_put_(Tensor(a!) self, {_PUT}) -> Tensor(a!)", "index_put",
 
 _ALONG = "Tensor self, int dim, Tensor index"
 declare(f"aten::gather({_ALONG}, *, bool sparse_grad=False) -> Tensor", "gather", unused=["sparse_grad"])
-declare(f"aten::scatter.src({_ALONG}, Tensor src) -> Tensor", "scatter", out="src_out")
-declare(f"aten::scatter.value({_ALONG}, Scalar value) -> Tensor", "scatter", out="value_out")
-declare(f"aten::scatter_add({_ALONG}, Tensor src) -> Tensor", "scatter_add", REAL)
+declare(f"aten::scatter.src({_ALONG}, Tensor src) -> Tensor", "scatter", out="src_out", overwrites=["self"])
+declare(f"aten::scatter.value({_ALONG}, Scalar value) -> Tensor", "scatter", out="value_out", overwrites=["self"])
+declare(f"aten::scatter_add({_ALONG}, Tensor src) -> Tensor", "scatter_add", REAL, overwrites=["self"])
 declare(
     f"aten::scatter_reduce.two({_ALONG}, Tensor src, str reduce, *, bool include_self=True) -> Tensor",
     "scatter_reduce",

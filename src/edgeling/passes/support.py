@@ -41,6 +41,16 @@ def _tensor_problem(value: Value) -> str | None:
     )
 
 
+def _bound_problem(node: Node) -> str | None:
+    """PyTorch bounds the result by the size of `self`, though a larger mask can select more."""
+    if node.operator.name == "aten.masked_select.default":
+        room, places = (math.prod(node[name].tensor_type.max_shape) for name in ("self", "mask"))
+        pairs = zip(reversed(node["self"].shape), reversed(node["mask"].shape), strict=False)
+        if places > room or any(size == 1 and other != 1 for size, other in pairs):
+            return "broadcasts its input to the mask. Expand the input first"
+    return None
+
+
 def _operator_problem(node: Node) -> str:
     operator = node.operator
     namespace, name, *_ = operator.name.split(".") * 2
@@ -66,7 +76,7 @@ def refuse_unsupported(graphs: Iterable[Graph], supports: Callable[[Node], bool]
             if problem := _tensor_problem(value):
                 places.setdefault(f"input '{value.name}' {problem}.", {})
         for node in graph.walk():
-            problem = None if node.operator in BUILTINS or supports(node) else _operator_problem(node)
+            problem = _bound_problem(node) if node.operator in BUILTINS or supports(node) else _operator_problem(node)
             if problem := problem or next(filter(None, map(_tensor_problem, node.outputs)), None):
                 places.setdefault(f"{node.operator} {problem}.", {})[str(node.origin)] = None
     lines = []

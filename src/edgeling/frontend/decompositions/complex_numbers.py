@@ -1,12 +1,13 @@
 """Complex arithmetic on the real and imaginary parts."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .tables import aten, decomposes_complex
+from .tables import aten, decomposes, decomposes_complex
 
 Parts = tuple[Any, Any]
 
@@ -152,6 +153,13 @@ def where(condition: Tensor, self: Tensor, other: Tensor) -> Tensor:
 @decomposes_complex(aten.mm.default, aten.bmm.default)
 def matrix_product(self: Tensor, mat2: Tensor) -> Tensor:
     return join(*_times(*_both(self, mat2), torch.matmul))
+
+
+@decomposes(aten.cat.default)
+def cat(tensors: list[Tensor], dim: int = 0) -> Tensor:
+    """Of real and complex tensors together."""
+    dtype = functools.reduce(torch.promote_types, (tensor.dtype for tensor in tensors))
+    return torch.cat([tensor.to(dtype) for tensor in tensors], dim)
 
 
 def _by_parts(overload: Any) -> None:

@@ -1,4 +1,4 @@
-"""Elementwise functions, scatters, bags and random tensors."""
+"""Writing to chosen places, and pooling what meets there."""
 
 import math
 from collections.abc import Sequence
@@ -8,26 +8,6 @@ import torch
 from torch import Tensor
 
 from .tables import aten, decomposes
-
-
-@decomposes(aten._neg_view.default)
-def neg_view(self: Tensor) -> Tensor:
-    return -self
-
-
-@decomposes(aten.signbit.default)
-def signbit(self: Tensor) -> Tensor:
-    return (self < 0) | (self.reciprocal() < 0) if self.is_floating_point() else self < 0
-
-
-@decomposes(aten.hypot.default)
-def hypot(self: Tensor, other: Tensor) -> Tensor:
-    """Scaled by the larger side, as its square could overflow."""
-    dtype = torch.result_type(self, other)
-    a, b = (side.to(torch.promote_types(dtype, torch.float32)).abs() for side in (self, other))
-    large, small = torch.maximum(a, b), torch.minimum(a, b)
-    ratio = torch.where(large == 0, large, small / large)
-    return (large * (1 + ratio * ratio).sqrt()).masked_fill(a.isinf() | b.isinf(), math.inf).to(dtype)
 
 
 @decomposes(aten.scatter_reduce.two)
@@ -43,6 +23,48 @@ def scatter_reduce(
         dim, index, torch.ones_like(index, dtype=torch.int64)
     )
     return total.div(counts.clamp(min=1), rounding_mode=None if self.is_floating_point() else "floor").to(self.dtype)
+
+
+@decomposes(aten.scatter.reduce, aten.scatter.value_reduce)
+def scatter_combining(self: Tensor, dim: int, index: Tensor, src: Any, *, reduce: str) -> Tensor:
+    values = src if isinstance(src, Tensor) else torch.full_like(index, src, dtype=self.dtype)
+    return self.scatter_reduce(dim, index, values, "sum" if reduce == "add" else "prod")
+
+
+@decomposes(aten.index_reduce.default)
+def index_reduce(
+    self: Tensor, dim: int, index: Tensor, source: Tensor, reduce: str, *, include_self: bool = True
+) -> Tensor:
+    shape = [-1 if other == dim % source.dim() else 1 for other in range(source.dim())]
+    places = index.to(torch.int64).reshape(shape).expand(source.shape)
+    return self.scatter_reduce(dim, places, source, reduce, include_self=include_self)
+
+
+@decomposes(aten.put.default)
+def put(self: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    return self.flatten().index_put((index.flatten(),), source.flatten(), accumulate).reshape(self.shape)
+
+
+@decomposes(aten.diagonal_scatter.default)
+def diagonal_scatter(self: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    return put(self, torch.arange(self.numel()).reshape(self.shape).diagonal(offset, dim1, dim2), src.to(self.dtype))
+
+
+@decomposes(aten.nonzero_static.default)
+def nonzero_static(self: Tensor, *, size: int, fill_value: int = -1) -> Tensor:
+    """The k-th element that is set is where the running count first reaches k."""
+    if self.dim() == 0 or self.numel() == 0:
+        return torch.full((size, self.dim()), fill_value)
+    places = torch.searchsorted((self.flatten() != 0).cumsum(0), torch.arange(1, size + 1))
+    coordinates = [places // math.prod(self.shape[dim + 1 :]) % self.shape[dim] for dim in range(self.dim())]
+    return torch.stack(coordinates, 1).masked_fill(places[:, None] == self.numel(), fill_value)
+
+
+@decomposes(aten.embedding_renorm.default)
+def embedding_renorm(self: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    rows = self[indices.flatten()]
+    norms = torch.linalg.vector_norm(rows, norm_type, dim=1, keepdim=True)
+    return self.index_put((indices.flatten(),), torch.where(norms > max_norm, rows * (max_norm / (norms + 1e-7)), rows))
 
 
 @decomposes(aten.as_strided_scatter.default)
@@ -91,28 +113,3 @@ def _embedding_bag(overload: Any) -> None:
 
 _embedding_bag(aten._embedding_bag.default)
 _embedding_bag(aten._embedding_bag_forward_only.default)
-
-
-@decomposes(aten.rand_like.default)
-def rand_like(self: Tensor, *, dtype: torch.dtype | None = None, **placement: Any) -> Tensor:
-    return torch.rand(self.shape, dtype=dtype or self.dtype)
-
-
-@decomposes(aten.randn_like.default)
-def randn_like(self: Tensor, *, dtype: torch.dtype | None = None, **placement: Any) -> Tensor:
-    return torch.randn(self.shape, dtype=dtype or self.dtype)
-
-
-@decomposes(aten.randperm.default)
-def randperm(n: int, *, dtype: torch.dtype | None = None, **placement: Any) -> Tensor:
-    return torch.rand(n, dtype=torch.float64).topk(n).indices.to(dtype or torch.int64)
-
-
-@decomposes(aten.randint.low)
-def randint(low: int, high: int, size: Sequence[int], *, dtype: torch.dtype | None = None, **placement: Any) -> Tensor:
-    return ((torch.rand(size, dtype=torch.float64) * (high - low)).to(torch.int64) + low).to(dtype or torch.int64)
-
-
-@decomposes(aten.randint.default)
-def randint_from_zero(high: int, size: Sequence[int], **options: Any) -> Tensor:
-    return randint(0, high, size, **options)
