@@ -28,8 +28,8 @@ NO_ORACLE = {
 UNCLAIMED = {
     "for training": "*backward* *.grad *loss* *cross_entropy* *kl_div _batch_norm_with_update",
     "sparse or masked tensors": "sparse.* to_sparse masked.* _segment_reduce.*",
-    "matrix factorizations": """linalg.[cdehilpqst]* linalg.matrix_[prs]* linalg.matrix_norm linalg.norm* cholesky* geqrf
-        logdet lu lu_* matrix_exp norm.nuc ormqr pinverse svd triangular_solve""",
+    "matrix factorizations": """linalg.[cdehilpqst]* linalg.matrix_[prs]* linalg.matrix_norm linalg.norm*
+        cholesky* geqrf logdet lu lu_* matrix_exp norm.nuc ormqr pinverse svd triangular_solve""",
     "special functions": "special.* *gamma* erfinv i0 nextafter frexp gcd lcm hash_tensor",
     "torch.export cannot capture them": "allclose equal cov corrcoef",
     "complex32": "chalf",

@@ -5,7 +5,7 @@ DECOMPOSITIONS serves a call that has no kernel on its target. COMPLEX_DECOMPOSI
 operators that takes or gives a complex tensor, because arithmetic kernels know only real numbers.
 """
 
-from . import complex_numbers, layers, ordering, spatial, tensors
+from . import arithmetic, complex_numbers, layers, ordering, random, scattering, spatial  # noqa: F401
 from .tables import COMPLEX_DECOMPOSITIONS, DECOMPOSITIONS
 
-__all__ = ["COMPLEX_DECOMPOSITIONS", "DECOMPOSITIONS", "complex_numbers", "layers", "ordering", "spatial", "tensors"]
+__all__ = ["COMPLEX_DECOMPOSITIONS", "DECOMPOSITIONS"]
