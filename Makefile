@@ -7,7 +7,7 @@ export ORT_DISABLE_TELEMETRY := 1
 
 NATIVE_SOURCES = $(shell find native examples tests -name '*.h' -o -name '*.c' -o -name '*.cpp' -o -name '*.cc' 2>/dev/null)
 
-.PHONY: demo test lint bench sweep conformance native clean
+.PHONY: demo test lint bench sweep conformance operator-table native clean
 .NOTPARALLEL:
 
 PHOTO = $$($(BIN)/python -c 'import matplotlib; print(matplotlib.get_data_path())')/sample_data/grace_hopper.jpg
@@ -39,6 +39,9 @@ sweep: env-dev native
 
 conformance: env-dev native
 	PYTHONPATH=tests $(BIN)/python -m conformance $(ARGS)
+
+operator-table: env-dev
+	PYTHONPATH=tests $(BIN)/python -m conformance.table
 
 native:
 	cmake -S . -B build/native -G Ninja -DCMAKE_BUILD_TYPE=Release -DEDGELING_WERROR=ON $(CMAKE_ARGS)

@@ -37,6 +37,8 @@ UNCLAIMED = {
     "histograms and sets": "hist* bincount unique* mode *quantile",
     "computed at export, as they take no tensor": "signal.* linspace* logspace* eye tri?_indices broadcast_shapes",
 }
+# Export refuses some of their samples, in which a size comes from a tensor's data and has no bound.
+PARTLY_REFUSED = ("masked_select", "narrow", "repeat_interleave", "tensor_split")
 
 
 def _matches(name, patterns):

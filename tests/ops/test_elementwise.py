@@ -24,7 +24,7 @@ def test_every_pair_of_dtypes_promotes_as_in_pytorch(shape):
 
 def test_python_numbers_promote_as_in_pytorch():
     def mix(tensors):
-        return [(x + n, x / n, x >= n, x.pow(n)) for x in tensors for n in (True, 3, 0.1)]
+        return [(x + n, x / n, x >= n, x.pow(n * 2)) for x in tensors for n in (True, 3, 0.1)]
 
     agree(mix, [torch.tensor([0.1, 1, 3, 100]).to(dtype) for dtype in DTYPES])
 
@@ -48,7 +48,7 @@ def test_pairs_of_nan_and_infinity(target):
 
 def test_integers_wrap_around_and_shift_past_their_width():
     def overflow(tensors):
-        return [(x + x, x * x, -x, x.abs(), x << count, x >> count) for x, count in tensors]
+        return [(x + x, x * x, -x, x.abs(), x << count, x >> count, x << 3, x >> 3) for x, count in tensors]
 
     counts = torch.tensor([0, 1, 7, 8, 31, 32, 63, 64, -1])[:, None]
     ranges = {dtype: torch.iinfo(dtype) for dtype in (torch.uint8, torch.int8, torch.int32, torch.int64)}

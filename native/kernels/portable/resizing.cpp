@@ -62,6 +62,13 @@ class Taps {
     for (int64_t i = 0; i < axis_.out; ++i) {
       int64_t* positions = positions_ + i * room_;
       T* weights = weights_ + i * room_;
+      if (axis_.in == axis_.out &&
+          (filter_.antialias || fixed_point)) {  // PyTorch skips it, whatever the scale factor.
+        counts_[i] = 1;
+        positions[0] = i;
+        weights[0] = 1;
+        continue;
+      }
       counts_[i] = filter_.antialias ? spread(i, positions, weights) : sample(i, positions, weights);
     }
     if (fixed_point) round_weights();

@@ -14,6 +14,16 @@ def neg_view(self: Tensor) -> Tensor:
     return -self
 
 
+@decomposes(aten.__lshift__.Tensor, aten.__lshift__.Scalar)
+def shift_left(self: Tensor, other: Any) -> Tensor:
+    return torch.bitwise_left_shift(self, other)
+
+
+@decomposes(aten.__rshift__.Tensor, aten.__rshift__.Scalar)
+def shift_right(self: Tensor, other: Any) -> Tensor:
+    return torch.bitwise_right_shift(self, other)
+
+
 @decomposes(aten.signbit.default)
 def signbit(self: Tensor) -> Tensor:
     return (self < 0) | (self.reciprocal() < 0) if self.is_floating_point() else self < 0

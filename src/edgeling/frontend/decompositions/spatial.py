@@ -1,4 +1,4 @@
-"""Pooling and resizing in one or three dimensions, by the kernels for two."""
+"""Pooling and resizing, by the kernels for two dimensions."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -118,3 +118,12 @@ def upsample_linear1d(self: Tensor, output_size: Sizes, align_corners: bool, sca
     size, factors = _size_or_factors(output_size, scales)
     result = aten.upsample_bilinear2d.vec(self.unsqueeze(2), size, align_corners, factors).squeeze(2)
     return result if result.shape[-1] == output_size[0] else NotImplemented
+
+
+@decomposes(aten.upsample_bicubic2d.vec)
+def upsample_bicubic2d(
+    input: Tensor, output_size: Sizes | None, align_corners: bool, scale_factors: Sequence[float] | None
+) -> Tensor:
+    factors = scale_factors or ()
+    size = output_size or [torch.sym_int(side * factor) for side, factor in zip(input.shape[2:], factors, strict=True)]
+    return aten.upsample_bicubic2d.default(input, size, align_corners, *factors)
