@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -5,6 +6,8 @@ import torch
 from harness import NO_SHARED, TARGETS
 
 os.environ["EDGELING_VERIFY"] = "1"
+# pytest gives a handler to each logger that does not propagate, and PyTorch prints every graph if this one has any.
+logging.getLogger("torch.__trace").propagate = True
 
 
 @pytest.fixture(autouse=True)

@@ -35,7 +35,7 @@ def emit_program(
     interfaces = [{"name": method.name, **method.interface} for method in methods]
     manifest = {"version": _MANIFEST_VERSION, "target": target, "methods": interfaces, "metadata": metadata}
     named_data = {
-        SIGNATURE_KEY: encode(records.Signature(tuple(signatures))),
+        SIGNATURE_KEY: bytes(encode(records.Signature(tuple(signatures)))),
         MANIFEST_KEY: json.dumps(manifest, separators=(",", ":")).encode(),
     }
     return write_program(plans, stored.constants, stored.initial_values, named_data), origins

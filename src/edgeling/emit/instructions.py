@@ -125,7 +125,7 @@ class Emitter:
         if declared.kind is Kind.BOOL_LIST:
             return self.assembly.shared(records.BoolList(given))
         items = tuple(-1 if item is None else index_of(self._slot(item)) for item in given)
-        lists = {Kind.INT_LIST: records.IntList, Kind.TENSOR_LIST: records.TensorList}
+        lists: dict[Kind, Any] = {Kind.INT_LIST: records.IntList, Kind.TENSOR_LIST: records.TensorList}
         return self.assembly.shared(lists.get(declared.kind, records.OptionalTensorList)(items))
 
     def _kernel(self, node: Node) -> None:

@@ -59,7 +59,7 @@ class _Frame:
     def bind(self, value: Value, content: Any) -> str:
         """Says how the content departs from the value's type, if it does."""
         self.values[value] = content
-        found = (content,)
+        found: tuple[Any, ...] = (content,)
         if isinstance(value.type, TensorType):
             if not isinstance(content, torch.Tensor):
                 return f"expected {value.type}, but got {type(content).__name__}"

@@ -52,7 +52,7 @@ def import_nodes(translator: Translator, module: torch.fx.GraphModule, inputs: S
 
 def _import_call(translator: Translator, node: torch.fx.Node, args: Any, kwargs: Any) -> Any:
     target: Any = STAND_INS.get(node.target, node.target)
-    result = node.meta.get("val")
+    result: Any = node.meta.get("val")
     if isinstance(target, torch._ops.HigherOrderOperator):
         importer = _CONTROL_FLOW.get(target.name())
         if importer is None:
@@ -83,7 +83,7 @@ def _region(translator: Translator, module: Any, carried: Sequence[Any], operand
     inputs, bound = [], []
     for position, (placeholder, item) in enumerate(zip(_placeholders(module), (*carried, *operands), strict=True)):
         if position < len(carried) or _is_variable(item):
-            fake = placeholder.meta["val"] if "val" in placeholder.meta else item.fake
+            fake = placeholder.meta.get("val", getattr(item, "fake", None))
             inputs.append(Value(item.value.type if isinstance(item, Operand) else inner.type_of(fake)))
             item = inner.adopt(inputs[-1], fake)
         bound.append(item)

@@ -36,7 +36,7 @@ def _numbers(fake: Any) -> tuple[Any, ...]:
 def _shape_env(exported: ExportedProgram) -> Any:
     fakes = (node.meta.get("val") for node in exported.graph.nodes)
     modes = (getattr(fake, "fake_mode", None) or getattr(fake, "node", None) for fake in fakes)
-    return next((mode.shape_env for mode in modes if getattr(mode, "shape_env", None)), None)
+    return next(filter(None, (getattr(mode, "shape_env", None) for mode in modes)), None)
 
 
 def _stored(exported: ExportedProgram, name: str) -> torch.Tensor:

@@ -13,6 +13,7 @@ def _tree(spec: Any) -> dict[str, Any] | None:
     if spec.is_leaf():
         return None
     children = [_tree(child) for child in spec.children()]
+    keys: Any
     if spec.type is collections.namedtuple:
         name, keys = spec.context.__name__, list(spec.context._fields)
         return {"kind": "namedtuple", "name": name, "keys": keys, "children": children}
@@ -25,9 +26,9 @@ def _tree(spec: Any) -> dict[str, Any] | None:
     context = spec.context[1] if spec.type is collections.defaultdict else spec.context
     # The context is the keys, or for a dataclass begins with them. A class of any other kind is read by position.
     for keys in (context, context[0] if isinstance(context, list | tuple) and context else None):
-        if isinstance(keys, list | tuple) and len(keys) == len(children):
-            if all(isinstance(key, str | int | float | None) for key in keys):
-                return {"kind": "dict" if plain else "record", "keys": list(keys), "children": children}
+        fits = isinstance(keys, list | tuple) and len(keys) == len(children)
+        if fits and all(isinstance(key, str | int | float | None) for key in keys):
+            return {"kind": "dict" if plain else "record", "keys": list(keys), "children": children}
     if plain:
         raise ExportError(f"a dict among the inputs or outputs has the keys {context}. Use strings or numbers.")
     return {"kind": "tuple", "children": children}

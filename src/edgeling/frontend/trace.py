@@ -45,6 +45,7 @@ class _Recorder(TorchDispatchMode):
         super().__init__()
         self.translator = translator
         self.operands: dict[int, tuple[torch.Tensor, Operand]] = {}
+        self.unshared: set[Operand] = set()  # results that are not views and have none
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -69,13 +70,28 @@ class _Recorder(TorchDispatchMode):
             with self:
                 return func.decompose(*args, **kwargs)
         if func._schema.is_mutable:
-            raise _WritesInPlaceError(func)
+            return self._rebind(func, args, kwargs)
         result = func(*args, **kwargs)
-        translated = self.translator.call(func, *pytree.tree_map(self.operand, (args, kwargs)), result)
+        positional, named = pytree.tree_map(self.operand, (args, kwargs))
+        translated = self.translator.call(func, positional, named, result)
         for fake, operand in zip(pytree.tree_leaves(result), pytree.tree_leaves(translated), strict=True):
             if isinstance(operand, Operand):
                 self.operands[id(fake)] = fake, operand
+                self.unshared.add(operand)
+                self.unshared -= {operand.base, operand} if operand.base else set()
         return result
+
+    def _rebind(self, func: Any, args: Any, kwargs: Any) -> torch.Tensor:
+        """A write to a tensor that nothing else sees only gives it a new value."""
+        packet = getattr(torch.ops.aten, func.overloadpacket.__name__.removesuffix("_"), None)
+        twin = getattr(packet, func._overloadname, None)
+        if torch.Tag.inplace_view in func.tags or twin in (None, func) or self.operand(args[0]) not in self.unshared:
+            raise _WritesInPlaceError(func)
+        with self:
+            result = twin(*args, **kwargs).to(args[0].dtype)
+        self.operands[id(args[0])] = args[0], (operand := Operand(self.operand(result).value, args[0]))
+        self.unshared.add(operand)
+        return args[0]
 
 
 @functools.cache
@@ -94,8 +110,8 @@ def _torch_symbol(symbol: Symbol, scalars: Scalars) -> Any:
         variable = shape_env.create_symbol(symbol.example, source, DimDynamic.DYNAMIC)
         number = shape_env.create_symintnode(variable, hint=symbol.example, source=source)
     if symbol.kind is int:
-        low = max(symbol.min, 2) if number.node.hint is not None else symbol.min
-        low, high = (None if math.isinf(end) else int(end) for end in (low, symbol.max))
+        least = max(symbol.min, 2) if number.node.hint is not None else symbol.min
+        low, high = (None if math.isinf(end) else int(end) for end in (least, symbol.max))
         if low != high or low is None:
             torch.fx.experimental.symbolic_shapes.constrain_range(number, min=low, max=high)
     shape_env.pending_fresh_unbacked_symbols.clear()
@@ -136,7 +152,7 @@ def _record(function: Any, args: Any, kwargs: Any, inputs: list[Value], function
         for fake, stand_in in zip(fakes, stand_ins.values(), strict=True):
             recorder.operands[id(fake)] = fake, Operand(stand_in, fake)
         with recorder:
-            result = (torch.func.functionalize(run) if functionalize else run)(*fakes)
+            result = torch.func.functionalize(run)(*fakes) if functionalize else run(*fakes)
         if result is NotImplemented:
             raise NotImplementedError
         results = [recorder.operand(leaf) for leaf in pytree.tree_leaves(result)]

@@ -28,6 +28,12 @@ _RESHAPES |= {aten.squeeze, aten.squeeze_copy, aten.unsqueeze, aten.unsqueeze_co
 _TRANSPOSES = {aten.t, aten.t_copy, aten.transpose, aten.transpose_copy}
 _UNINITIALIZED = {aten.empty, aten.empty_like, aten.empty_strided, aten.empty_permuted, aten.new_empty}
 _UNINITIALIZED |= {aten.new_empty_strided}
+_SYNONYMS = {
+    aten.__lshift__.Scalar: aten.bitwise_left_shift.Tensor_Scalar,
+    aten.__lshift__.Tensor: aten.bitwise_left_shift.Tensor,
+    aten.__rshift__.Scalar: aten.bitwise_right_shift.Tensor_Scalar,
+    aten.__rshift__.Tensor: aten.bitwise_right_shift.Tensor,
+}
 # Beside 16-bit floats, these take a Python number at float32 precision.
 _WIDE_SCALARS = {aten.mul, aten.div, aten.floor_divide}
 _PYTHON_DTYPES = {bool: DType.bool, int: DType.int64, float: DType.float64}
@@ -102,6 +108,7 @@ class Translator:
 
     def call(self, overload: Any, args: Any, kwargs: Any, result: Any) -> Any:
         """The result, with an Operand or an IR scalar for each of its leaves."""
+        overload = _SYNONYMS.get(overload, overload)
         packet = overload.overloadpacket
         named = dict(zip((argument.name for argument in overload._schema.arguments), args, strict=False)) | kwargs
         if packet in _IGNORED:

@@ -40,7 +40,7 @@ class TensorType:
 
     @property
     def numel(self) -> Size:
-        return math.prod(self.shape)  # type: ignore[arg-type]
+        return math.prod(self.shape)
 
     @property
     def max_shape(self) -> tuple[int, ...]:

@@ -98,7 +98,8 @@ class Rewriter(Builder):
         return [value.producer for value in node.inputs if value.producer]
 
     def _remove_dead(self, candidates: Iterable[Node]) -> list[Origin]:
-        pending, origins = list(candidates), []
+        pending = list(candidates)
+        origins: list[Origin] = []
         while pending:
             node = pending.pop()
             needed = node in self._defining or any(map(self.is_used, node.outputs)) or has_effect(node)

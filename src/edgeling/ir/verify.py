@@ -34,8 +34,8 @@ def _fits(declared: Argument, given: Any) -> bool:
     if given is None and declared.optional:
         return True
     if declared.kind in _ITEMS:
-        return isinstance(given, tuple) and all(isinstance(item, _ITEMS[declared.kind]) for item in given)  # type: ignore[arg-type]
-    return isinstance(given, _SINGLES[declared.kind])  # type: ignore[arg-type]
+        return isinstance(given, tuple) and all(isinstance(item, _ITEMS[declared.kind]) for item in given)
+    return isinstance(given, _SINGLES[declared.kind])
 
 
 def _check_signature(node: Node) -> None:

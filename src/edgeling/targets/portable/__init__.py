@@ -3,6 +3,7 @@
 from ...ir import Graph, Node
 from ...ops import Trait
 from ...passes import has_kernel
+from .limits import exceeds_stock_kernel
 
 
 class Portable:
@@ -13,4 +14,4 @@ class Portable:
         return graph
 
     def supports(self, node: Node) -> bool:
-        return has_kernel(node) and Trait.OURS not in node.operator.traits
+        return has_kernel(node) and Trait.OURS not in node.operator.traits and not exceeds_stock_kernel(node)
