@@ -49,7 +49,9 @@ def test_a_wheel_from_a_git_url_exports_and_runs_and_needs_only_numpy_to_load(tm
     pip, site = (sys.executable, "-m", "pip"), tmp_path / "site"
     # One build serves both ways, since pip installs a git URL by building this wheel. It is quicker unoptimized.
     settings = ("--no-deps", "--no-build-isolation", "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0")
-    run(*pip, "wheel", *settings, f"git+{(tmp_path / 'repository').as_uri()}", cwd=tmp_path)
+    # These keep the compiler's paths relative, so that ccache, if it is in use, knows them from the last run.
+    cached = {"SKBUILD_BUILD_DIR": "build", "TMPDIR": str(tmp_path), "CCACHE_BASEDIR": str(tmp_path)}
+    run(*pip, "wheel", *settings, f"git+{(tmp_path / 'repository').as_uri()}", cwd=tmp_path, **cached)
     (wheel,) = tmp_path.glob("edgeling-*-py3-none-*.whl")
     run(*pip, "install", "--no-deps", "--no-index", "--target", site, wheel, cwd=tmp_path)
 
