@@ -92,6 +92,37 @@ def test_calibration_leaves_state_and_samples_as_they_were():
     assert net.level.eq(3).all() and samples[0][0].min() < 0
 
 
+@pytest.mark.filterwarnings("ignore:no layer was quantized")
+def test_a_buffer_that_another_method_changes_is_not_folded():
+    class Gain(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer, self.gain = nn.Linear(8, 8), nn.Buffer(torch.ones(8))
+
+        def forward(self, x):
+            return self.layer(x) * self.gain
+
+        def set_gain(self, gain):
+            return self.gain.copy_(gain) + 0
+
+    net, (x,), gain = Gain().eval(), draw(2, 8)[0], torch.randn(8)
+    program = edgeling.export(net, x, quantize="int8", calibration={"forward": [x]}, methods={"set_gain": gain})
+    (model := edgeling.load(program.buffer)).method("set_gain")(gain)
+    assert sqnr(model(x), net.layer(x) * gain) > 35
+
+
+def test_layers_around_control_flow_and_a_recurrent_layer():
+    def forward(m, x):
+        x = m.rnn(m.first(x))[0]
+        x = torch.cond(x.sum() > 100, torch.sin, torch.cos, (x,))
+        _, x = torch.while_loop(lambda n, _: n < 2, lambda n, y: (n + 1, y * 2), (torch.tensor(0), x))
+        return m.last(x)
+
+    net, samples = Function(forward, first=nn.Linear(8, 8), rnn=nn.GRU(8, 8), last=nn.Linear(8, 8)), draw(5, 2, 8)
+    program = check(net, *samples, quantize=Recipe(activations=STATIC), calibration=samples, decibels=35)
+    assert report(program)["static_layers"] == 2
+
+
 def test_samples_come_in_any_form_and_only_once():
     class Keywords(nn.Module):
         def __init__(self):

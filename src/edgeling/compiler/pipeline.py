@@ -44,10 +44,9 @@ def _quantize(
     programs: dict[str, ExportedProgram], recipe: Any, calibration: Any
 ) -> tuple[dict[str, ExportedProgram], dict[str, Any]]:
     """The quantized programs, and what the file records about them."""
-    from ..quantize.pipeline import quantize_program
+    from ..quantize.pipeline import quantize_programs
 
-    by_method = calibration if isinstance(calibration, Mapping) else dict.fromkeys(programs, calibration)
-    results = {name: quantize_program(program, recipe, by_method.get(name)) for name, program in programs.items()}
+    results = quantize_programs(programs, recipe, calibration)
     reports = {name: dataclasses.asdict(report) for name, (_, report) in results.items()}
     return {name: program for name, (program, _) in results.items()}, {"quantization": reports}
 

@@ -54,11 +54,11 @@ def prepare(
     if recipe.min_sqnr is not None:
         raise ExportError("min_sqnr needs the calibration samples. Pass the recipe and the samples to edgeling.export.")
     if isinstance(model, ExportedProgram):
-        return insert_observers(model, recipe)
+        return insert_observers([model], recipe)[0]
     example = as_example(example_inputs)
     if dynamic_shapes is not None:
         example = dataclasses.replace(example, dynamic_shapes=dynamic_shapes)
-    return insert_observers(capture(model, example), recipe)
+    return insert_observers([capture(model, example)], recipe)[0]
 
 
 def convert(prepared: GraphModule) -> GraphModule:

@@ -13,6 +13,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+STATE = "edgeling_state"  # A key in a node's meta.
 CONVOLUTIONS = _names("conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d convolution")
 PRODUCTS = _names("matmul mm bmm")
 CLAMPS = _names("relu relu6 hardtanh")
@@ -56,8 +57,8 @@ def is_frozen(value: Any) -> bool:
 
 
 def is_state(node: Node) -> bool:
-    """In a functional graph, each change to a buffer or an input is a `copy_` at the end."""
-    return any(name_of(user) == "copy_" and user.args[0] is node for user in node.users)
+    """Whether this is a stored tensor that some method of the model changes."""
+    return STATE in node.meta
 
 
 def is_layer(node: Node) -> bool:

@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from torch.fx import Graph, Node
+from torch.fx import Node
 
 from ..errors import ExportError
 from .operators import name_of, scopes
@@ -21,9 +21,9 @@ def settings_for(node: Node, recipe: Recipe) -> Recipe | None:
     return recipe
 
 
-def check_overrides(graph: Graph, recipe: Recipe) -> None:
+def check_overrides(nodes: list[Node], recipe: Recipe) -> None:
     """Refuses a key that names nothing: the layer that it was meant for would be quantized in silence."""
-    present = {scope for node in graph.nodes for scope in scopes(node)}
+    present = {scope for node in nodes for scope in scopes(node)}
     for key in recipe.modules:
         if not any(_names_scope(key, scope) for scope in present):
             raise ExportError(
@@ -31,8 +31,8 @@ def check_overrides(graph: Graph, recipe: Recipe) -> None:
                 "Give a path or a class from `model.named_modules()`."
             )
     for name in recipe.operators:
-        if not any(_names_operator(name, node) for node in graph.nodes):
-            known = ", ".join(sorted({name_of(node) for node in graph.nodes} - {""}))
+        if not any(_names_operator(name, node) for node in nodes):
+            known = ", ".join(sorted({name_of(node) for node in nodes} - {""}))
             raise ExportError(f"the recipe has settings for the operator {name!r}, but the model has only: {known}.")
 
 

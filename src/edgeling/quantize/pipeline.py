@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from torch.utils import _pytree as pytree
 from ..errors import ExportError
 from .conversion import convert_graph
 from .observers import ActivationObserver
-from .preparation import context_of, insert_observers
+from .preparation import context_of, insert_observers, set_state
 from .recapture import example_of, recapture
 from .recipe import Recipe, resolve
 from .samples import Sample, flat_samples
@@ -46,16 +46,34 @@ class Report:
     """Where an output is poor: the most harmful layers, with the SQNR when each alone is quantized."""
 
 
-def quantize_program(
-    exported: ExportedProgram, recipe: str | Recipe, calibration: Iterable[Any] | None
-) -> tuple[ExportedProgram, Report]:
+def quantize_programs(
+    programs: Mapping[str, ExportedProgram], recipe: str | Recipe, calibration: Iterable[Any] | None
+) -> dict[str, tuple[ExportedProgram, Report]]:
+    """`calibration` holds the samples for every method, or maps each method's name to its own."""
     recipe = resolve(recipe)
-    prepared = insert_observers(exported, recipe)
+    by_method = calibration if isinstance(calibration, Mapping) else dict.fromkeys(programs, calibration)
+    if unknown := [key for key in by_method if key not in programs]:
+        raise ExportError(
+            f"`calibration` is a dict, but {unknown[0]!r} is not a method's name. Give an iterable of samples, as "
+            "[{'x': x1}, {'x': x2}], or a dict of those by method."
+        )
+    modules = insert_observers(list(programs.values()), recipe)
+    return {
+        name: _quantize(prepared, exported, recipe, by_method.get(name))
+        for (name, exported), prepared in zip(programs.items(), modules, strict=True)
+    }
+
+
+def _quantize(
+    prepared: GraphModule, exported: ExportedProgram, recipe: Recipe, calibration: Iterable[Any] | None
+) -> tuple[ExportedProgram, Report]:
     samples = _calibrate(prepared, calibration) or [example_of(exported)]
     comparison = Comparison(prepared, samples)
     keep_float = [] if recipe.min_sqnr is None else comparison.fewest_float_layers(recipe.min_sqnr, _SEARCH_SAMPLES)
     report = _report(comparison, keep_float, _output_names(exported), recipe.min_sqnr)
-    return recapture(convert_graph(prepared, select(prepared, keep_float)), exported), report
+    converted = convert_graph(prepared, select(prepared, keep_float))
+    set_state(converted, context_of(prepared).state, copy=False)  # Methods share a buffer by its memory.
+    return recapture(converted, exported), report
 
 
 def _calibrate(prepared: GraphModule, calibration: Iterable[Any] | None) -> list[Sample]:

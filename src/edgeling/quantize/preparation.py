@@ -1,6 +1,7 @@
 """From a captured model to a module with observers."""
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -15,7 +16,7 @@ from .annotation import ANNOTATION, PlacementQuantizer
 from .bias_correction import MeanProbe
 from .folding import channel_axis, constant, fold
 from .observers import PartProbe, TokenObserver, WeightObserver
-from .operators import CONCATS, argument, is_float, is_frozen, is_state, layer_name, name_of, operands
+from .operators import CONCATS, STATE, argument, is_float, is_frozen, is_state, layer_name, name_of, operands
 from .overrides import check_overrides
 from .placement import place
 from .recipe import Recipe
@@ -35,7 +36,7 @@ class Context:
     """For each observer, the layers for whose sake its tensor is quantized."""
 
     state: dict[str, torch.Tensor]
-    """The mutable buffers before calibration."""
+    """The model's own mutable buffers, which calibration must leave alone."""
 
     guards: torch.nn.Module | None
     """Asserts what tracing assumed about dynamic sizes. A new capture of the converted module must learn it too."""
@@ -48,13 +49,25 @@ def context_of(prepared: GraphModule) -> Context:
     return context
 
 
-def insert_observers(exported: ExportedProgram, recipe: Recipe) -> GraphModule:
-    # Rounding a tensor makes a copy, which would cut it off from in-place operators: make the graph functional first.
+def insert_observers(programs: Sequence[ExportedProgram], recipe: Recipe) -> list[GraphModule]:
+    """A prepared module for each method of one model."""
+    # Rounding a tensor makes a copy, which would cut it off from in-place operators: make the graphs functional first.
     with explained():
-        module = exported.run_decompositions({}).module(check_guards=False)
-    if any(getattr(node.target, "namespace", "") == "quantized_decomposed" for node in module.graph.nodes):
+        functional = [exported.run_decompositions({}) for exported in programs]
+        modules = [exported.module(check_guards=False) for exported in functional]
+    signatures = [exported.graph_signature for exported in functional]
+    changed = {name for s in signatures for name in (*s.buffers_to_mutate.values(), *s.parameters_to_mutate.values())}
+    nodes = [node for module in modules for node in module.graph.nodes]
+    for node in nodes:
+        if node.op == "get_attr" and node.target in changed:
+            node.meta[STATE] = True
+    if any(getattr(node.target, "namespace", "") == "quantized_decomposed" for node in nodes):
         raise ExportError("the model is quantized already. Export it without `quantize`.")
-    check_overrides(module.graph, recipe)
+    check_overrides(nodes, recipe)
+    return [_prepare(module, exported, recipe) for module, exported in zip(modules, programs, strict=True)]
+
+
+def _prepare(module: GraphModule, exported: ExportedProgram, recipe: Recipe) -> GraphModule:
     module.meta["fake_mode"] = torch._guards.detect_fake_mode([node.meta.get("val") for node in module.graph.nodes])
     fold(module)
     placement = place(module.graph, recipe)
@@ -77,20 +90,20 @@ def insert_observers(exported: ExportedProgram, recipe: Recipe) -> GraphModule:
 
     layers = {node.name: layer_name(node) for node in placement.layers}
     buffers = [str(node.target) for node in prepared.graph.find_nodes(op="get_attr") if is_state(node)]
-    state = {name: operator.attrgetter(name)(prepared).detach().clone() for name in buffers}
+    state = {name: operator.attrgetter(name)(prepared).detach() for name in buffers}
     guards = getattr(exported.module(), "_guards_fn", None) if exported._guards_code else None
     prepared.meta[_CONTEXT] = Context(layers, _owners(prepared, layers), state, guards)
     set_state(prepared, state)
     return prepared
 
 
-def set_state(module: GraphModule, state: dict[str, torch.Tensor]) -> None:
-    """Gives the module buffers of its own, so that running it changes no other."""
+def set_state(module: GraphModule, state: dict[str, torch.Tensor], copy: bool = True) -> None:
+    """With `copy`, running the module changes no other."""
     for name, value in state.items():
         path, _, attribute = name.rpartition(".")
         owner = module.get_submodule(path)
         delattr(owner, attribute)
-        owner.register_buffer(attribute, value.clone())
+        owner.register_buffer(attribute, value.clone() if copy else value)
 
 
 def module_at(module: GraphModule, node: object) -> torch.nn.Module | None:
