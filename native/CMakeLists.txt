@@ -30,7 +30,8 @@ function(add_microkernels family set header)
   set(table ${family}_${set})
   add_library(${table} OBJECT ukernels/${family}_kernels.cpp)
   target_compile_definitions(${table} PRIVATE EDGELING_TABLE=${table} EDGELING_SIMD_HEADER="simd/${header}.h")
-  target_compile_options(${table} PRIVATE ${ARGN})
+  # GCC's partial redundancy elimination keeps a second copy of each accumulator that is cast after its loop.
+  target_compile_options(${table} PRIVATE ${ARGN} $<$<CXX_COMPILER_ID:GNU>:-fno-tree-pre>)
   target_sources(edgeling PRIVATE $<TARGET_OBJECTS:${table}>)
 endfunction()
 

@@ -1,8 +1,8 @@
 """Write the native kernel registry from the operator declarations: `generate_registry.py OUTPUT.cpp`.
 
 A kernel takes `Context&`, then its arguments as PARAMETERS gives them, then its results as RESULTS does. An optional
-tensor is a `const Tensor*`, any other optional is an `Optional<T>`, and a tensor that is changed in place is a `Tensor&`
-and stands for the result. Arguments that are declared unused, and memory formats, layouts and devices, are left out.
+tensor is a `const Tensor*`, and any other optional is an `Optional<T>`. A tensor that is changed in place is a
+`Tensor&`, and stands for the result. Arguments that are declared unused, and placements, are left out.
 """
 
 import sys

@@ -107,6 +107,7 @@ class Context {
 
   int threads() const { return resources_.threads; }
   bool low_memory() const { return resources_.low_memory; }
+  bool has_microkernels() const { return resources_.microkernels; }
   const Microkernels& microkernels() const { return *resources_.microkernels; }
 
   template <class... Details>

@@ -9,6 +9,7 @@ namespace {
 constexpr int kLanes = 8;
 typedef float F __attribute__((vector_size(32)));
 typedef int32_t I __attribute__((vector_size(32)));
+typedef uint32_t U __attribute__((vector_size(32)));
 
 EL_INLINE I load_bytes(const uint8_t* from) {
   return (I)_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(from)));
@@ -46,11 +47,7 @@ struct Dot {
   }
 #else
   static constexpr bool kWide = true;
-  static EL_INLINE I accumulate(I sum, I a, I b) {
-    sum += (I)_mm256_madd_epi16((__m256i)a, (__m256i)b);
-    asm("" : "+x"(sum));  // Or the compiler gathers the products first, and runs out of registers.
-    return sum;
-  }
+  static EL_INLINE I accumulate(I sum, I a, I b) { return (I)((U)sum + (U)_mm256_madd_epi16((__m256i)a, (__m256i)b)); }
 #endif
 };
 

@@ -20,6 +20,9 @@ namespace {
 constexpr int kLanes = 16;
 typedef float F __attribute__((vector_size(64)));
 typedef int32_t I __attribute__((vector_size(64)));
+typedef uint32_t U __attribute__((vector_size(64)));
+
+constexpr bool kMasks = true;
 
 struct Part {
   uint16_t mask;
@@ -66,7 +69,7 @@ struct Dot {
   }
 #else
   static constexpr bool kWide = true;
-  static EL_INLINE I accumulate(I sum, I a, I b) { return sum + (I)_mm512_madd_epi16((__m512i)a, (__m512i)b); }
+  static EL_INLINE I accumulate(I sum, I a, I b) { return (I)((U)sum + (U)_mm512_madd_epi16((__m512i)a, (__m512i)b)); }
 #endif
 };
 

@@ -5,6 +5,8 @@
 namespace edgeling {
 namespace {
 
+constexpr bool kMasks = false;
+
 struct Part {
   int64_t count;
 };

@@ -7,6 +7,7 @@ namespace {
 constexpr int kLanes = 4;
 typedef float F __attribute__((vector_size(16)));
 typedef int32_t I __attribute__((vector_size(16)));
+typedef uint32_t U __attribute__((vector_size(16)));
 
 EL_INLINE I load_bytes(const uint8_t* from) { return I{from[0], from[1], from[2], from[3]}; }
 EL_INLINE void store_bytes(uint8_t* to, I value) {
@@ -34,9 +35,8 @@ struct Dot {
   static constexpr bool kWide = true;
   static constexpr int kInputOffset = 0;
   static EL_INLINE I accumulate(I sum, I a, I b) {
-    typedef uint32_t U __attribute__((vector_size(16)));
     const auto first = [](I pairs) { return (I)((U)pairs << 16) >> 16; };
-    return sum + first(a) * first(b) + (a >> 16) * (b >> 16);
+    return (I)((U)sum + (U)(first(a) * first(b)) + (U)((a >> 16) * (b >> 16)));
   }
 };
 

@@ -11,6 +11,7 @@ namespace {
 constexpr int kLanes = 4;
 typedef float F __attribute__((vector_size(16)));
 typedef int32_t I __attribute__((vector_size(16)));
+typedef uint32_t U __attribute__((vector_size(16)));
 
 EL_INLINE I load_bytes(const uint8_t* from) {
   const uint8x8_t bytes = vreinterpret_u8_u32(vdup_n_u32(load_unaligned<uint32_t>(from)));

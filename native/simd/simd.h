@@ -3,8 +3,9 @@
 // set's code to another.
 //
 // A set's header gives:
-//   kLanes, F, I          vectors of floats and of int32, with the compiler's operators
+//   kLanes, F, I, U       vectors of float, int32 and uint32 (for sums that may wrap), with the compiler's operators
 //   Part, part(n)         the first n lanes, for any n; load and store with one touch nothing beyond
+//   kMasks                whether a Part is as fast as a whole vector
 //   load_bytes, store_bytes   between uint8 in memory and lanes that hold 0 to 255
 //   fma                   rounded once on every set, so that results agree to the bit
 //   mul_add               the fastest a * b + c, for sums of products in float
@@ -36,6 +37,17 @@ namespace {
 // Stands for a Part where all lanes are wanted.
 struct Whole {};
 
+// The lanes of a vector that holds `count` elements: a Part where that costs nothing, and otherwise Whole, which the
+// caller must know to be right.
+template <bool kFree = kMasks>
+EL_INLINE auto masked(int64_t count) {
+  if constexpr (kFree) {
+    return part(count);
+  } else {
+    return Whole{};
+  }
+}
+
 EL_INLINE F load(const float* from, Whole = {}) { return load_unaligned<F>(from); }
 EL_INLINE I load(const int32_t* from, Whole = {}) { return load_unaligned<I>(from); }
 EL_INLINE I load(const int32_t* from, Part lanes) { return (I)load(reinterpret_cast<const float*>(from), lanes); }
@@ -46,6 +58,11 @@ EL_INLINE void store_bytes(uint8_t* to, I value, Whole) { store_bytes(to, value)
 EL_INLINE void store(float* to, F value, Whole = {}) {
   typedef float Unaligned __attribute__((vector_size(sizeof(F)), aligned(4)));
   *reinterpret_cast<Unaligned*>(to) = value;
+}
+
+EL_INLINE void store_words(int16_t* to, I value) {
+  typedef int16_t Words __attribute__((vector_size(sizeof(I) / 2), aligned(2)));
+  *reinterpret_cast<Words*>(to) = __builtin_convertvector(value, Words);
 }
 
 EL_INLINE F splat(float value) { return value - F{}; }

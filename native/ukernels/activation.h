@@ -1,7 +1,7 @@
-// Activations on one vector, to a few units in the last place. Each keeps NaN, and treats infinity as PyTorch does.
+// Activations, to a few units in the last place. Each keeps NaN, and treats infinity as PyTorch does.
 #pragma once
 
-#include "simd/simd.h"
+#include "simd/group.h"
 #include "ukernels/microkernels.h"
 
 namespace edgeling {
@@ -10,75 +10,93 @@ namespace {
 constexpr int kPanelVectors = kPanel / kLanes;
 constexpr float kInfinity = __builtin_inff();
 
-// Coefficients start with the constant term.
-EL_INLINE F polynomial(F, float last) { return splat(last); }
-template <class... Rest>
-EL_INLINE F polynomial(F x, float first, Rest... rest) {
-  return fma(polynomial(x, rest...), x, splat(first));
+// Coefficients start with the constant term. V is F or Group.
+template <class V, class... Rest>
+EL_INLINE V polynomial(const V& x, float first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return splat(first);
+  } else {
+    return fma(polynomial(x, rest...), x, splat(first));
+  }
 }
 
 // Adding this rounds to an integer n, and leaves n + 127 in the low bits: the exponent field of 2^n.
 constexpr float kRounder = 0x1.8p23f + 127;
 
-EL_INLINE F power_of_two(F rounded) {
-  typedef uint32_t U __attribute__((vector_size(sizeof(F))));
-  return (F)((U)rounded << 23);
+template <class V>
+EL_INLINE V power_of_two(const V& rounded) {
+  return each([](F x)
+  EL_LAMBDA { return (F)((U)x << 23); }, rounded);
 }
 
 // exp(x) = power * (1 + rest), for x <= 0. Below about -87.7, power is exactly 0.
+template <class V>
 struct Exponential {
-  F power, rest;
+  V power, rest;
 
-  EL_INLINE explicit Exponential(F x) {
-    x = at_least(x, splat(-88.0f));
-    const F rounded = fma(x, splat(1.44269504f), splat(kRounder)), n = rounded - kRounder;
-    const F r = fma(n, splat(-1.42860677e-6f), fma(n, splat(-0.693145752f), x));
+  EL_INLINE explicit Exponential(const V& unbounded) {
+    const V x = at_least(unbounded, splat(-88.0f));
+    const V rounded = fma(x, splat(1.44269504f), splat(kRounder)), n = rounded - kRounder;
+    const V r = fma(n, splat(-1.42860677e-6f), fma(n, splat(-0.693145752f), x));
     power = power_of_two(rounded);
     rest = fma(r * r, polynomial(r, 0.499992304f, 0.166671151f, 0.0418903152f, 0.00831252364f), r);
   }
 
-  EL_INLINE F value() const { return fma(power, rest, power); }
-  EL_INLINE F minus_one() const { return fma(power, rest, power - 1.0f); }
+  EL_INLINE V value() const { return fma(power, rest, power); }
+  EL_INLINE V minus_one() const { return fma(power, rest, power - 1.0f); }
 };
 
-EL_INLINE F sigmoid(F x) {
-  const F e = Exponential(-magnitude(x)).value();
-  return select(x < 0.0f, e, splat(1.0f)) / (e + 1.0f);
+EL_INLINE Group by_sign(const Group& x, const Group& if_negative, const Group& otherwise) {
+  return each([](F sign, F a, F b) EL_LAMBDA { return select(sign < 0.0f, a, b); }, x, if_negative, otherwise);
 }
 
-EL_INLINE F hyperbolic_tangent(F x) {
-  const F e = Exponential(-2.0f * magnitude(x)).minus_one();
-  return (F)((I)magnitude(e / (e + 2.0f)) | ((I)x & INT32_MIN));
+EL_INLINE Group sigmoid(const Group& x) {
+  const Group e = Exponential<Group>(0.0f - magnitude(x)).value();
+  return by_sign(x, e, 1.0f) / (e + 1.0f);
+}
+
+EL_INLINE Group hyperbolic_tangent(const Group& x) {
+  const Group e = Exponential<Group>(magnitude(x) * -2.0f).minus_one();
+  return each([](F size, F sign) EL_LAMBDA { return (F)((I)magnitude(size) | ((I)sign & INT32_MIN)); }, e / (e + 2.0f), x);
 }
 
 // The normal distribution's tail beyond |x| is 2^p(|x|), within 7e-7. The polynomial falls for ever, to 2^-127 = 0.
-EL_INLINE F gelu(F x) {
-  const F p = polynomial(magnitude(x), -1.00000185f, -1.1510521f, -0.459413948f, -0.0523433643f, 0.00728242844f,
-                         -0.000500266742f);
-  const F exponent = at_least(p, splat(-127.0f)), rounded = exponent + kRounder, r = exponent - (rounded - kRounder);
-  const F tail = power_of_two(rounded) *
-                 polynomial(r, 1.0f, 0.693146978f, 0.240222419f, 0.055507338f, 0.00967152224f, 0.00132647424f);
-  return x * select(x < 0.0f, tail, 1.0f - tail);
+EL_INLINE Group gelu(const Group& x) {
+  const Group p = polynomial(magnitude(x), -1.00000185f, -1.1510521f, -0.459413948f, -0.0523433643f, 0.00728242844f,
+                             -0.000500266742f);
+  const Group exponent = at_least(p, splat(-127.0f)), rounded = exponent + kRounder;
+  const Group r = exponent - (rounded - kRounder);
+  const Group tail = power_of_two(rounded) *
+                     polynomial(r, 1.0f, 0.693146978f, 0.240222419f, 0.055507338f, 0.00967152224f, 0.00132647424f);
+  return x * by_sign(x, tail, 1.0f - tail);
 }
 
-EL_INLINE F hard_sigmoid(F x) { return clamp(x + 3.0f, F{}, splat(6.0f)) * (1.0f / 6); }
+EL_INLINE Group hard_sigmoid(const Group& x) { return clamp(x + 3.0f, F{}, splat(6.0f)) * (1.0f / 6); }
 
-// Calls body(function), with the activation as a function of one vector.
-template <class Body>
-EL_INLINE void with_activation(const Epilogue& epilogue, Body body) {
-  const F low = splat(epilogue.low), high = splat(epilogue.high), slope = splat(epilogue.slope);
+constexpr int64_t kGroupFloats = kGroup * kLanes;
+
+// On whole groups: both arrays have room for `count` rounded up to kGroupFloats.
+__attribute__((noinline)) void activate_groups(const float* x, float* y, int64_t count, const Epilogue& epilogue) {
+  const auto apply = [=](auto function) EL_LAMBDA {
+    for (int64_t i = 0; i < count; i += kGroupFloats) {
+      Group group;
+      EL_UNROLL for (int v = 0; v < kGroup; ++v) group.parts[v] = load(x + i + v * kLanes);
+      group = function(group);
+      EL_UNROLL for (int v = 0; v < kGroup; ++v) store(y + i + v * kLanes, group.parts[v]);
+    }
+  };
+  const float low = epilogue.low, high = epilogue.high, slope = epilogue.slope;
   switch (epilogue.activation) {
-    case Activation::kLeakyRelu: return body([=](F x)
-  EL_LAMBDA { return select(x > 0.0f, x, x * slope); });
-    case Activation::kHardSwish: return body([](F x) EL_LAMBDA { return x * hard_sigmoid(x); });
-    case Activation::kHardSigmoid: return body([](F x) EL_LAMBDA { return hard_sigmoid(x); });
-    case Activation::kSilu: return body([](F x) EL_LAMBDA { return x * sigmoid(x); });
-    case Activation::kSigmoid: return body([](F x) EL_LAMBDA { return sigmoid(x); });
-    case Activation::kTanh: return body([](F x) EL_LAMBDA { return hyperbolic_tangent(x); });
-    case Activation::kGelu: return body([](F x) EL_LAMBDA { return gelu(x); });
+    case Activation::kLeakyRelu: return apply([=](const Group& v) EL_LAMBDA { return by_sign(v, v * slope, v); });
+    case Activation::kHardSwish: return apply([](const Group& v) EL_LAMBDA { return v * hard_sigmoid(v); });
+    case Activation::kHardSigmoid: return apply([](const Group& v) EL_LAMBDA { return hard_sigmoid(v); });
+    case Activation::kSilu: return apply([](const Group& v) EL_LAMBDA { return v * sigmoid(v); });
+    case Activation::kSigmoid: return apply([](const Group& v) EL_LAMBDA { return sigmoid(v); });
+    case Activation::kTanh: return apply([](const Group& v) EL_LAMBDA { return hyperbolic_tangent(v); });
+    case Activation::kGelu: return apply([](const Group& v) EL_LAMBDA { return gelu(v); });
     case Activation::kGeluTanh:
-      return body([](F x) EL_LAMBDA { return x * sigmoid(x * polynomial(x * x, 1.59576912f, 0.0713548163f)); });
-    default: return body([=](F x) EL_LAMBDA { return clamp(x, low, high); });
+      return apply([](const Group& v) EL_LAMBDA { return v * sigmoid(v * polynomial(v * v, 1.59576912f, 0.0713548163f)); });
+    default: return apply([=](const Group& v) EL_LAMBDA { return clamp(v, splat(low), splat(high)); });
   }
 }
 

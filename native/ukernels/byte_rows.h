@@ -46,7 +46,7 @@ void range(const float* x, int64_t count, float* low, float* high) {
     least = at_most(least, value), most = at_least(most, value), poison += value - value;
   });
   *low = fold_lanes(least + poison, [](F a, F b) { return select(b != b, b, at_most(a, b)); })[0];
-  *high = fold_lanes(most, at_least)[0] + (*low - *low);
+  *high = fold_lanes(most, [](F a, F b) { return at_least(a, b); })[0] + (*low - *low);
 }
 
 void byte_arithmetic(Arithmetic kind, const uint8_t* a, RowQuantization of_a, const uint8_t* b, int64_t b_step,

@@ -1,29 +1,30 @@
 // Depthwise convolution, for floats and bytes alike: sums of up to 512 products of bytes are exact in float.
 //
 // A tile is a few neighbouring pixels of one line, by one vector of channels. Each input vector is loaded once for each
-// line of the kernel, and goes into every sum whose window holds it. The `Form` gives the Element, the sums' `start`
-// and their `write`.
+// line of the kernel, and goes into every sum whose window holds it.
 #pragma once
 
-#include "ukernels/activation.h"
+#include "ukernels/epilogue.h"
 
 namespace edgeling {
 namespace {
 
-// A kernel width of 0 stands for any window.
-template <class Form, int kPixels, int kWidth, int kStride>
-void convolve_pixels(const Depthwise& job, int64_t line, int64_t x) {
-  using Element = typename Form::Element;
+// A kernel width of 0 stands for any window. Only that form takes a short vector where there are no masks.
+template <class Element, int kPixels, int kWidth, int kStride>
+void convolve_pixels(const Depthwise& job, int64_t line, int64_t x, int64_t begin, int64_t end) {
+  constexpr bool kInteger = sizeof(Element) == 1;
   const Window& window = job.window;
-  const int64_t height = window.height, width = kWidth ? kWidth : window.width, channels = job.channels;
+  const int64_t height = window.height, width = kWidth ? kWidth : window.width;
   const int64_t table_step = window.dilation_y * job.table_width;
   const void* const* corner = job.pixels + line * window.stride_y * job.table_width + x * window.stride_x;
 
-  for_vectors(channels, [&](int64_t c, auto lanes)
-  EL_LAMBDA {
+  for (int64_t c = begin; c < end; c += kLanes) {
+    const auto lanes = masked < kMasks || kWidth == 0 > (end - c);
     F sums[kPixels][1];
-    const F start = Form::start(job.epilogue, c, lanes);
-    EL_UNROLL for (int i = 0; i < kPixels; ++i) sums[i][0] = start;
+    const F start =
+        kInteger ? to_float(load(job.epilogue.weight_sums + c, lanes)) * static_cast<float>(-job.epilogue.zero_point)
+                 : F{};
+  EL_UNROLL for (int i = 0; i < kPixels; ++i) sums[i][0] = start;
     const float* weights = job.weights + c / kPanel * height * width * kPanel + c % kPanel;
     const void* const* pixels = corner;
     const auto pixel = [&](int64_t i) EL_LAMBDA { return load_real(static_cast<const Element*>(pixels[i]) + c, lanes); };
@@ -51,37 +52,44 @@ void convolve_pixels(const Depthwise& job, int64_t line, int64_t x) {
       pixels += table_step;
       weights += width * kPanel;
     } while (--y);
-    Form::write(sums, job.epilogue, line * job.width + x, c, sizeof lanes == sizeof(Part) ? channels - c : kLanes);
-  });
-}
-
-// The last tile of a line overlaps the one before it. Seven divides most networks' widths, and eight the others'.
-template <class Form, int kWidth, int kStride>
-void convolve_lines(const Depthwise& job) {
-  const int64_t width = job.width;
-  const int64_t pixels = width < 4 ? 1 : width < 7 ? 4 : round_up(width, 7) < round_up(width, 8) ? 7 : 8;
-  const auto tile = pixels == 1   ? convolve_pixels<Form, 1, 0, 0>
-                    : pixels == 4 ? convolve_pixels<Form, 4, 0, 0>
-                    : pixels == 7 ? convolve_pixels<Form, 7, kWidth, kStride>
-                                  : convolve_pixels<Form, 8, kWidth, kStride>;
-  for (int64_t x = 0; x < width; x += pixels) {
-    for (int64_t line = 0; line < job.lines; ++line) tile(job, line, min(x, width - pixels));
+    write_tile<kInteger>(sums, job.epilogue, line * job.width + x, c, min<int64_t>(end - c, kLanes));
   }
 }
 
-template <class Form>
+// The last tile of a line overlaps the one before it. Seven divides most networks' widths, and eight the others'.
+template <class Element, int kWidth, int kStride>
+void convolve_lines(const Depthwise& job) {
+  const int64_t width = job.width;
+  const auto cover = [&](auto tile, int64_t pixels, int64_t begin, int64_t end) {
+    for (int64_t x = 0; x < width && begin < end; x += pixels) {
+      for (int64_t line = 0; line < job.lines; ++line) tile(job, line, min(x, width - pixels), begin, end);
+    }
+  };
+  int64_t done = 0;
+  if constexpr (kWidth > 0) {
+    done = width < 7 ? 0 : kMasks ? job.channels : job.channels / kLanes * kLanes;
+    if (round_up(width, 7) < round_up(width, 8)) {
+      cover(convolve_pixels<Element, 7, kWidth, kStride>, 7, 0, done);
+    } else {
+      cover(convolve_pixels<Element, 8, kWidth, kStride>, 8, 0, done);
+    }
+  }
+  cover(width < 4 ? convolve_pixels<Element, 1, 0, 0> : convolve_pixels<Element, 4, 0, 0>, width < 4 ? 1 : 4, done, job.channels);
+}
+
+template <class Element>
 void convolve_depthwise(const Depthwise& job) {
   const Window& window = job.window;
   const auto is = [&](int width, int stride) {
     return window.width == width && window.stride_x == stride && window.dilation_x == 1;
   };
-  if (is(3, 1)) return convolve_lines<Form, 3, 1>(job);
-  if (is(3, 2)) return convolve_lines<Form, 3, 2>(job);
-  if (is(5, 1)) return convolve_lines<Form, 5, 1>(job);
-  if (is(5, 2)) return convolve_lines<Form, 5, 2>(job);
-  if (is(7, 1)) return convolve_lines<Form, 7, 1>(job);
-  if (is(7, 2)) return convolve_lines<Form, 7, 2>(job);
-  convolve_lines<Form, 0, 0>(job);
+  if (is(3, 1)) return convolve_lines<Element, 3, 1>(job);
+  if (is(3, 2)) return convolve_lines<Element, 3, 2>(job);
+  if (is(5, 1)) return convolve_lines<Element, 5, 1>(job);
+  if (is(5, 2)) return convolve_lines<Element, 5, 2>(job);
+  if (is(7, 1)) return convolve_lines<Element, 7, 1>(job);
+  if (is(7, 2)) return convolve_lines<Element, 7, 2>(job);
+  convolve_lines<Element, 0, 0>(job);
 }
 
 }  // namespace

@@ -8,7 +8,8 @@
 namespace edgeling {
 namespace {
 
-struct FloatProduct : FloatEpilogue {
+struct FloatProduct {
+  using Sum = F;
   static constexpr int64_t kDepth = 768;
 
   template <int kLane>
@@ -19,15 +20,27 @@ struct FloatProduct : FloatEpilogue {
     return mul_add((F)a, (F)b, sum);
 #endif
   }
+
+  template <int kRows, int kVectors>
+  static EL_INLINE void write(F (&sums)[kRows][kVectors], const Epilogue& epilogue, int64_t row, int64_t column,
+                              int64_t columns) {
+    write_tile<false>(sums, epilogue, row, column, columns);
+  }
 };
 
-struct FloatDepthwise : FloatEpilogue {
+struct FloatWinograd {
   using Element = float;
+  using Stored = float;
+  using Sum = F;
 
-  template <class Lanes>
-  static EL_INLINE F start(const Epilogue&, int64_t, Lanes) {
-    return F{};
+  static EL_INLINE F weights(const void* panel, int64_t k, int column) {
+    return load(static_cast<const float*>(panel) + k * kPanel + column);
   }
+  static EL_INLINE void put_weights(float* panel, int64_t k, int column, F u, uint32_t gain) {
+    store(panel + k * kPanel + column, u * (1 / static_cast<float>(gain)));
+  }
+  static EL_INLINE void put_inputs(float* to, F v) { store(to, v); }
+  static EL_INLINE F sums(F y, uint32_t, const Epilogue&, int64_t, int64_t) { return y; }
 };
 
 void max_pool(const Patch& patch, float* out) {
@@ -47,8 +60,7 @@ void sum_pool(const Patch& patch, float divisor, float* out) {
 
 extern const FloatKernels EDGELING_TABLE;
 const FloatKernels EDGELING_TABLE = {
-    kTilePanels * kPanel, multiply<FloatProduct>, convolve_depthwise<FloatDepthwise>, winograd_weights, winograd_input,
-    winograd_output, max_pool, sum_pool, activate, arithmetic, exponentiate, normalize, transpose_matrix, pack_panel,
+    kTilePanels * kPanel, multiply<FloatProduct>, convolve_depthwise<float>, {winograd_kernels<FloatWinograd>(2), winograd_kernels<FloatWinograd>(4)}, max_pool, sum_pool, activate, scale, exponentiate, normalize, transpose_matrix, pack_panel,
 };
 
 }  // namespace edgeling

@@ -2,7 +2,7 @@
 #include "ukernels/byte_rows.h"
 #include "ukernels/depthwise.h"
 #include "ukernels/gemm.h"
-#include "ukernels/integer_epilogue.h"
+#include "ukernels/winograd.h"
 
 namespace edgeling {
 namespace {
@@ -23,7 +23,13 @@ struct IntegerProduct {
   template <int kRows, int kVectors>
   static EL_INLINE void write(I (&sums)[kRows][kVectors], const Epilogue& epilogue, int64_t row, int64_t column,
                               int64_t columns) {
-    typedef uint32_t U __attribute__((vector_size(sizeof(I))));  // Terms may wrap on their way to a sum that fits.
+    if (Dot::kWide && !epilogue.scales) {
+    EL_UNROLL for (int r = 0; r < kRows; ++r) {
+        float* out = static_cast<float*>(epilogue.out) + (row + r) * epilogue.stride + column;
+        EL_UNROLL for (int v = 0; v < kVectors; ++v) store(out + v * kLanes, (F)sums[r][v]);
+      }
+      return;
+    }
     U weight_sums[kVectors];
     EL_UNROLL for (int v = 0; v < kVectors; ++v) {
       const int32_t* from = epilogue.weight_sums + column + v * kLanes;
@@ -45,31 +51,63 @@ struct IntegerProduct {
         EL_UNROLL for (int r = 0; r < kRows; ++r) reals[r][v] = to_float((I)((U)sums[r][v] + correction));
       }
     }
-    IntegerEpilogue::write(reals, epilogue, row, column, columns);
+    write_tile<true>(reals, epilogue, row, column, columns);
   }
 };
 
-struct IntegerDepthwise : IntegerEpilogue {
+// Where a column's two int16 lie in a step.
+constexpr int wide_place(int column, int k) {
+#ifdef EDGELING_MULTIPLY_BY_LANE
+  return column / 4 * 8 + k * 4 + column % 4;
+#else
+  return column * 2 + k;
+#endif
+}
+
+struct IntegerWinograd {
   using Element = uint8_t;
+  using Stored = int16_t;
+  using Sum = U;
 
-  template <class Lanes>
-  static EL_INLINE F start(const Epilogue& epilogue, int64_t channel, Lanes lanes) {
-    return to_float(load(epilogue.weight_sums + channel, lanes)) * static_cast<float>(-epilogue.zero_point);
+  static EL_INLINE F weights(const void* panel, int64_t k, int column) {
+    const U words = load_unaligned<U>(static_cast<const int8_t*>(panel) + k / 4 * kStepBytes + column * 4);
+    return to_float((I)(words << static_cast<uint32_t>(24 - k % 4 * 8)) >> 24);
+  }
+
+  static EL_INLINE void put_weights(int16_t* panel, int64_t k, int column, F u, uint32_t) {
+    int16_t* step = panel + k / 2 * 2 * kPanel + wide_place(column, 0);
+#ifdef EDGELING_MULTIPLY_BY_LANE
+    store_words(step + k % 2 * kLanes, round_to_int(u));
+#else
+    const U pairs = k % 2 ? load_unaligned<U>(step) | (U)round_to_int(u) << 16 : (U)round_to_int(u) & 0xFFFF;
+    memcpy(step, &pairs, sizeof pairs);
+#endif
+  }
+
+  static EL_INLINE void put_inputs(int16_t* to, F v) { store_words(to, round_to_int(v)); }
+
+  // The products are right modulo 2^32. Multiplying by the inverse of the gain's odd part divides by that exactly, and
+  // the zero point is taken out before the shift, so that only the true sum need fit the bits that are left.
+  static EL_INLINE F sums(U y, uint32_t gain, const Epilogue& epilogue, int64_t column, int64_t columns) {
+    constexpr uint32_t kInverseOfNine = 0x38E38E39;
+    const int shift = __builtin_ctz(gain);
+    const U weight_sums = (U)load(epilogue.weight_sums + min(column, columns), part(columns - column));
+    const U scaled = (gain % 9 ? y : y * kInverseOfNine) - weight_sums * static_cast<uint32_t>(epilogue.zero_point << shift);
+    return to_float((I)scaled >> shift);
   }
 };
+
+template <bool kWide>
+constexpr WinogradKernels integer_winograd(int64_t size) {
+  if constexpr (kWide) return winograd_kernels<IntegerWinograd>(size);
+  return {};
+}
 
 // Each step of four bytes becomes two steps of two int16.
 void widen_steps(const int8_t* from, int64_t steps, int16_t* to) {
   for (int64_t step = 0; step < steps; ++step, from += kStepBytes, to += kStepBytes) {
     for (int column = 0; column < kPanel; ++column) {
-      EL_UNROLL for (int k = 0; k < 4; ++k) {
-#ifdef EDGELING_MULTIPLY_BY_LANE
-        const int place = column / 4 * 8 + k % 2 * 4 + column % 4;
-#else
-        const int place = column * 2 + k % 2;
-#endif
-        to[k / 2 * 2 * kPanel + place] = from[column * 4 + k];
-      }
+      EL_UNROLL for (int k = 0; k < 4; ++k) to[k / 2 * 2 * kPanel + wide_place(column, k % 2)] = from[column * 4 + k];
     }
   }
 }
@@ -78,7 +116,7 @@ void widen_steps(const int8_t* from, int64_t steps, int16_t* to) {
 
 extern const IntegerKernels EDGELING_TABLE;
 const IntegerKernels EDGELING_TABLE = {
-    kTilePanels * kPanel, Dot::kWide, widen_steps, widen, multiply<IntegerProduct>, convolve_depthwise<IntegerDepthwise>,
+    kTilePanels * kPanel, Dot::kWide, widen_steps, widen, multiply<IntegerProduct>, convolve_depthwise<uint8_t>, {integer_winograd<Dot::kWide>(2), integer_winograd<Dot::kWide>(4)},
     max_pool_bytes, sum_pool_bytes, quantize, dequantize, range, byte_arithmetic, look_up,
 };
 

@@ -24,7 +24,7 @@ enum class Activation : int32_t {
   kCount,
 };
 
-enum class Arithmetic : int32_t { kAdd, kSubtract, kMultiply, kDivide };
+enum class Arithmetic : int32_t { kAdd, kMultiply };
 
 // real = scale * (stored - zero_point)
 struct RowQuantization {
@@ -46,7 +46,7 @@ struct Epilogue {
   Activation activation = Activation::kClamp;
   float slope = 0, low = -__builtin_inff(), high = __builtin_inff();
 
-  // For integer sums, which always have a bias.
+  // For integer sums, which always have a bias. Without scales they are written as they are, in int32.
   const float* scales = nullptr;
   const int32_t* weight_sums = nullptr;
   int32_t zero_point = 0;
@@ -98,12 +98,28 @@ struct Depthwise {
 };
 
 // Winograd's F(m x m, 3 x 3), on tiles numbered along the lines of one image. A transformed buffer is
-// [(m + 2)^2][tiles][channels], with `plane` floats between positions.
+// [(m + 2)^2][tiles][channels], with `plane` elements between positions.
 struct WinogradTiles {
-  int64_t size;  // m: 2 or 4
   int64_t first, count, per_line;
   int64_t height, width, channels;
   int64_t plane;
+};
+
+struct WinogradInput {
+  const void* image;
+  const void* padding;  // One pixel of it.
+  int64_t top, left;
+};
+
+// Transformed inputs and weights are floats, or int16 for integers. There are at least 16 input channels, and for
+// integers a multiple of 4.
+struct WinogradKernels {
+  // From one panel of a 3 x 3 layer to one panel in each plane.
+  void (*weights)(const void* panel, int64_t channels, void* to, int64_t plane);
+  // False if an element is not finite: the transforms would spread it to outputs that it has no part in.
+  bool (*input)(const WinogradTiles& tiles, const WinogradInput& input, void* to);
+  // For at most one strip of channels.
+  void (*output)(const WinogradTiles& tiles, const void* from, const Epilogue& epilogue);
 };
 
 // The part of an image that one output pixel of a pooling covers. Steps are in elements.
@@ -117,26 +133,19 @@ struct FloatKernels {
   void (*gemm)(const Gemm& gemm);
   void (*depthwise)(const Depthwise& depthwise);
 
-  // From the nine steps of one input channel, `tap_stride` floats apart, to one step in each plane.
-  void (*winograd_weights)(int64_t size, const float* taps, int64_t tap_stride, int64_t steps, float* to,
-                           int64_t plane);
-  // False if an element is not finite: the transforms would spread it to outputs that it has no part in.
-  bool (*winograd_input)(const WinogradTiles& tiles, const float* image, int64_t top, int64_t left, float* to);
-  void (*winograd_output)(const WinogradTiles& tiles, const float* from, const Epilogue& epilogue);
+  WinogradKernels winograd[2];  // For m = 2 and 4.
 
   void (*max_pool)(const Patch& patch, float* out);
   void (*sum_pool)(const Patch& patch, float divisor, float* out);
 
   void (*activate)(const float* x, float* y, int64_t count, const Epilogue& activation);
-  // A step is 1, or 0 for an operand that is one number.
-  void (*arithmetic)(Arithmetic kind, const float* a, int64_t a_step, const float* b, int64_t b_step, float* y,
-                     int64_t count);
+  void (*scale)(float* x, float factor, int64_t count);
 
   // y = exp(x * scale + mask - their maximum). Returns the sum, which is 0 if every term is minus infinity.
   float (*exponentiate)(const float* x, float scale, const float* mask, float* y, int64_t count);
-  // Layer norm, or RMS norm if not centered. Weight and bias may be null. Statistics gets the mean and 1 / deviation.
+  // Layer norm, or RMS norm if not centered. Weight and bias may be null.
   void (*normalize)(const float* x, const float* weight, const float* bias, float epsilon, bool centered, float* y,
-                    int64_t count, float* statistics);
+                    int64_t count);
 
   void (*transpose)(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
                     int64_t columns);
@@ -153,6 +162,7 @@ struct IntegerKernels {
   void (*widen)(const uint8_t* from, int64_t count, int16_t* to);
   void (*gemm)(const Gemm& gemm);
   void (*depthwise)(const Depthwise& depthwise);
+  WinogradKernels winograd[2];  // Only where wide.
 
   void (*max_pool)(const Patch& patch, uint8_t* out);
   // y = sum * scale + offset, written as the epilogue says. The patch has at most 65,536 pixels.

@@ -13,10 +13,27 @@ EL_INLINE void load_transposed(F (&block)[kLanes], const float* from, int64_t st
   transpose(block);
 }
 
+// Up to four long rows, as the planes of a picture, to dense pixels. Returns how many columns it has done. Each store
+// writes four elements, and the next one mends the excess.
+int64_t interleave(const float* from, int64_t stride, float* to, int64_t rows, int64_t columns) {
+  int64_t c = 0;
+  for (; c + kLanes + 4 <= columns; c += kLanes) {
+    F planes[4];
+    EL_UNROLL for (int r = 0; r < 4; ++r) planes[r] = load(from + min<int64_t>(r, rows - 1) * stride + c);
+    const F low[] = {zip_low(planes[0], planes[2]), zip_low(planes[1], planes[3])};
+    const F high[] = {zip_high(planes[0], planes[2]), zip_high(planes[1], planes[3])};
+    const F pixels[] = {zip_low(low[0], low[1]), zip_high(low[0], low[1]), zip_low(high[0], high[1]), zip_high(high[0], high[1])};
+    EL_UNROLL for (int i = 0; i < kLanes; ++i) {
+      memcpy(to + (c + i) * rows, reinterpret_cast<const uint8_t*>(pixels) + 16 * i, 16);
+    }
+  }
+  return c;
+}
+
 void transpose_matrix(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows, int64_t columns) {
   constexpr int64_t kBand = 64;  // Rows at a time, so that the lines written are whole and the lines read stay in L1.
-  for (int64_t top = 0; top < rows; top += kBand) {
-    for (int64_t c = 0; c < columns; c += kLanes) {
+  const int64_t done = rows <= 4 && to_stride == rows ? interleave(from, from_stride, to, rows, columns) : 0;
+  for (int64_t top = 0; top < rows; top += kBand) { for (int64_t c = done; c < columns; c += kLanes) {
       for (int64_t r = top; r < min(top + kBand, rows); r += kLanes) {
         F block[kLanes];
         load_transposed(block, from + r * from_stride + c, from_stride, rows - r, columns - c);

@@ -1,32 +1,25 @@
 // Float kernels on contiguous rows: elementwise arithmetic, softmax and the norms.
 #pragma once
 
-#include "ukernels/float_epilogue.h"
+#include "ukernels/activation.h"
 #include "ukernels/reduce.h"
 
 namespace edgeling {
 namespace {
 
 void activate(const float* x, float* y, int64_t count, const Epilogue& activation) {
-  if (count > 0) activate_rows(x, y, count, 1, count, activation);
+  const int64_t whole = count / kGroupFloats * kGroupFloats;
+  activate_groups(x, y, whole, activation);
+  if (whole == count) return;
+  float rest[kGroupFloats] = {};
+  memcpy(rest, x + whole, (count - whole) * sizeof(float));
+  activate_groups(rest, rest, kGroupFloats, activation);
+  memcpy(y + whole, rest, (count - whole) * sizeof(float));
 }
 
-void arithmetic(Arithmetic kind, const float* a, int64_t a_step, const float* b, int64_t b_step, float* y,
-                int64_t count) {
-  if (count <= 0) return;
-  const F first_a = splat(*a), first_b = splat(*b);
-  const auto apply = [=](auto function)
-  EL_LAMBDA {
-    for_vectors(count, [=](int64_t i, auto lanes) EL_LAMBDA {
-      store(y + i, function(a_step ? load(a + i, lanes) : first_a, b_step ? load(b + i, lanes) : first_b), lanes);
-    });
-  };
-  switch (kind) {
-    case Arithmetic::kAdd: return apply([](F p, F q) { return p + q; });
-    case Arithmetic::kSubtract: return apply([](F p, F q) { return p - q; });
-    case Arithmetic::kMultiply: return apply([](F p, F q) { return p * q; });
-    case Arithmetic::kDivide: return apply([](F p, F q) { return p / q; });
-  }
+void scale(float* x, float factor, int64_t count) {
+  for_vectors(count, [=](int64_t i, auto lanes)
+  EL_LAMBDA { store(x + i, load(x + i, lanes) * factor, lanes); });
 }
 
 float exponentiate(const float* x, float scale, const float* mask, float* y, int64_t count) {
@@ -38,14 +31,14 @@ float exponentiate(const float* x, float scale, const float* mask, float* y, int
   F most = reduce_row(count, -kInfinity, term, [](F a, F b) EL_LAMBDA { return at_least(a, b); });
   if (most[0] == -kInfinity) most = F{};
   return sum_row(count, [=](int64_t i, auto lanes) EL_LAMBDA {
-    const F e = Exponential(term(i, lanes) - most).value();
+    const F e = Exponential<F>(term(i, lanes) - most).value();
     store(y + i, e, lanes);
     return e;
   })[0];
 }
 
 void normalize(const float* x, const float* weight, const float* bias, float epsilon, bool centered, float* y,
-               int64_t count, float* statistics) {
+               int64_t count) {
   const float size = static_cast<float>(count);
   const F mean = centered ? sum_row(count, [=](int64_t i, auto lanes) EL_LAMBDA { return load(x + i, lanes); }) / size : F{};
   const F squares = sum_row(count, [=](int64_t i, auto lanes) EL_LAMBDA {
@@ -57,8 +50,7 @@ void normalize(const float* x, const float* weight, const float* bias, float eps
     const F unit = (load(x + i, lanes) - mean) * inverse;
     store(y + i, fma(unit, weight ? load(weight + i, lanes) : splat(1), bias ? load(bias + i, lanes) : F{}), lanes);
   });
-  statistics[0] = mean[0], statistics[1] = inverse;
-}
+  }
 
 }  // namespace
 }  // namespace edgeling

@@ -1,35 +1,47 @@
 // The transforms of Winograd's F(2 x 2, 3 x 3) and F(4 x 4, 3 x 3), with the points 0, 1, -1 (2, -2) and infinity.
 // Each works on one vector of channels: along the lines of a tile, then down its columns.
+//
+// The weights' transform is scaled to whole numbers, so that the method is exact on integers. The result then comes
+// out kGain times too large.
 #pragma once
 
-#include "ukernels/float_epilogue.h"
+#include "ukernels/epilogue.h"
 
 namespace edgeling {
 namespace {
+
+EL_INLINE F times_plus(int factor, F a, F b) { return mul_add(splat(static_cast<float>(factor)), a, b); }
+EL_INLINE U times_plus(int factor, U a, U b) { return a * static_cast<uint32_t>(factor) + b; }
 
 template <int kSize>
 struct Winograd;
 
 template <>
 struct Winograd<2> {
+  static constexpr uint32_t kGain = 4;
+
   static EL_INLINE void weights(const F (&g)[3], F (&u)[4]) {
-    u[0] = g[0], u[1] = (g[0] + g[2] + g[1]) * 0.5f, u[2] = (g[0] + g[2] - g[1]) * 0.5f, u[3] = g[2];
+    u[0] = g[0] + g[0], u[1] = g[0] + g[2] + g[1], u[2] = g[0] + g[2] - g[1], u[3] = g[2] + g[2];
   }
   static EL_INLINE void input(const F (&d)[4], F (&v)[4]) {
     v[0] = d[0] - d[2], v[1] = d[1] + d[2], v[2] = d[2] - d[1], v[3] = d[3] - d[1];
   }
-  static EL_INLINE void output(const F (&m)[4], F (&y)[2]) { y[0] = m[0] + m[1] + m[2], y[1] = m[1] - m[2] + m[3]; }
+  template <class V>
+  static EL_INLINE void output(const V (&m)[4], V (&y)[2]) {
+    y[0] = m[0] + m[1] + m[2], y[1] = m[1] - m[2] + m[3];
+  }
 };
 
+// The last point is scaled by 6 here and by 4 in the output, as 24 would take int8 weights beyond int16.
 template <>
 struct Winograd<4> {
-  static EL_INLINE F times_plus(float factor, F a, F b) { return mul_add(splat(factor), a, b); }
+  static constexpr uint32_t kGain = 576;
 
   static EL_INLINE void weights(const F (&g)[3], F (&u)[6]) {
     const F outer = g[0] + g[2], weighted = times_plus(4, g[2], g[0]);
-    u[0] = g[0] * 0.25f, u[5] = g[2];
-    u[1] = (outer + g[1]) * (-1.0f / 6), u[2] = (outer - g[1]) * (-1.0f / 6);
-    u[3] = times_plus(2, g[1], weighted) * (1.0f / 24), u[4] = times_plus(-2, g[1], weighted) * (1.0f / 24);
+    u[0] = g[0] * 6.0f, u[5] = g[2] * 6.0f;
+    u[1] = (outer + g[1]) * -4.0f, u[2] = (outer - g[1]) * -4.0f;
+    u[3] = times_plus(2, g[1], weighted), u[4] = times_plus(-2, g[1], weighted);
   }
   static EL_INLINE void input(const F (&d)[6], F (&v)[6]) {
     const F even_one = times_plus(-4, d[2], d[4]), odd_one = times_plus(-4, d[1], d[3]);
@@ -38,107 +50,123 @@ struct Winograd<4> {
     v[1] = even_one + odd_one, v[2] = even_one - odd_one;
     v[3] = times_plus(2, odd_two, even_two), v[4] = times_plus(-2, odd_two, even_two);
   }
-  static EL_INLINE void output(const F (&m)[6], F (&y)[4]) {
-    const F sum_one = m[1] + m[2], gap_one = m[1] - m[2], sum_two = m[3] + m[4], gap_two = m[3] - m[4];
+  template <class V>
+  static EL_INLINE void output(const V (&m)[6], V (&y)[4]) {
+    const V sum_one = m[1] + m[2], gap_one = m[1] - m[2], sum_two = m[3] + m[4], gap_two = m[3] - m[4];
     y[0] = m[0] + sum_one + sum_two, y[1] = times_plus(2, gap_two, gap_one);
-    y[2] = times_plus(4, sum_two, sum_one), y[3] = times_plus(8, gap_two, gap_one) + m[5];
+    y[2] = times_plus(4, sum_two, sum_one), y[3] = times_plus(4, m[5], times_plus(8, gap_two, gap_one));
   }
 };
 
-// Applies a transform of kIn values to kOut along both axes, from read(y, x) to write(y, x, value).
-template <int kIn, int kOut, void kTransform(const F (&)[kIn], F (&)[kOut]), class Read, class Write>
+// Applies a transform of kIn values to kOut along both axes, from read(y, x) to write(x, column of values).
+template <class V, int kIn, int kOut, void kTransform(const V (&)[kIn], V (&)[kOut]), class Read, class Write>
 EL_INLINE void transform_tile(Read read, Write write) {
-  F half[kOut][kIn];
+  V half[kOut][kIn];
   EL_UNROLL for (int y = 0; y < kIn; ++y) {
-    F line[kIn], result[kOut];
+    V line[kIn], result[kOut];
     EL_UNROLL for (int x = 0; x < kIn; ++x) line[x] = read(y, x);
     kTransform(line, result);
     EL_UNROLL for (int x = 0; x < kOut; ++x) half[x][y] = result[x];
   }
   EL_UNROLL for (int x = 0; x < kOut; ++x) {
-    F result[kOut];
+    V result[kOut];
     kTransform(half[x], result);
-    EL_UNROLL for (int y = 0; y < kOut; ++y) write(y, x, result[y]);
+    write(x, result);
   }
 }
 
-template <int kSize>
-void transform_weights(const float* taps, int64_t tap_stride, int64_t steps, float* to, int64_t plane) {
-  for (int64_t i = 0; i < steps * kPanel; i += kLanes) {
-    transform_tile<3, kSize + 2, Winograd<kSize>::weights>(
-        [=](int y, int x) EL_LAMBDA { return load(taps + (y * 3 + x) * tap_stride + i); },
-        [=](int y, int x, F value) EL_LAMBDA { store(to + (y * (kSize + 2) + x) * plane + i, value); });
+// The `Form` says how weights, inputs and sums are stored:
+//   Element, Stored                   an input element, and a transformed input or weight
+//   Sum                               a vector of sums
+//   weights(panel, k, column)         a vector of columns at depth k
+//   put_weights(panel, k, column, u, gain), put_inputs(to, v), sums(y, gain, epilogue, column, columns)
+template <class Form, int kSize>
+void transform_weights(const void* taps, int64_t channels, void* to, int64_t plane) {
+  for (int64_t k = 0; k < channels; ++k) {
+    for (int column = 0; column < kPanel; column += kLanes) {
+      transform_tile<F, 3, kSize + 2, Winograd<kSize>::weights>(
+          [=](int y, int x) EL_LAMBDA { return Form::weights(taps, (y * 3 + x) * channels + k, column); },
+          [=](int x, const F(&u)[kSize + 2]) EL_LAMBDA {
+            EL_UNROLL for (int y = 0; y < kSize + 2; ++y) {
+              Form::put_weights(static_cast<typename Form::Stored*>(to) + (y * (kSize + 2) + x) * plane, k, column, u[y],
+                                Winograd<kSize>::kGain);
+            }
+          });
+    }
   }
 }
 
-template <int kSize>
-bool transform_input(const WinogradTiles& tiles, const float* image, int64_t top, int64_t left, float* to) {
+template <class Form, int kSize>
+bool transform_input(const WinogradTiles& tiles, const WinogradInput& input, void* transformed) {
   constexpr int kSpan = kSize + 2;
-  const int64_t channels = tiles.channels, height = tiles.height, width = tiles.width, plane = tiles.plane;
+  using Element = typename Form::Element;
+  const int64_t channels = tiles.channels, plane = tiles.plane;
+  auto* to = static_cast<typename Form::Stored*>(transformed);
   F poison{};  // Stays zero while every value is finite.
   for (int64_t tile = tiles.first; tile < tiles.first + tiles.count; ++tile, to += round_up(channels, kPanel)) {
-    const int64_t y0 = tile / tiles.per_line * kSize - top, x0 = tile % tiles.per_line * kSize - left;
-    const int64_t corner = (y0 * width + x0) * channels;
-    const auto transform = [&](auto inside) EL_LAMBDA {
-      for_vectors(channels, [&](int64_t c, auto lanes) EL_LAMBDA {
-        transform_tile<kSpan, kSpan, Winograd<kSize>::input>(
-            [&](int y, int x) EL_LAMBDA {
-              return inside(y, x) ? load(image + (corner + (y * width + x) * channels + c), lanes) : F{};
-            },
-            [&](int y, int x, F value) EL_LAMBDA {
-              store(to + (y * kSpan + x) * plane + c, value);
-              // Along each axis, every input has a part in the first value or the last.
-              if (y % (kSpan - 1) == 0 && x % (kSpan - 1) == 0) poison += value - value;
-            });
-      });
-    };
-    if (y0 >= 0 && x0 >= 0 && y0 + kSpan <= height && x0 + kSpan <= width) {
-      transform([](int, int) EL_LAMBDA { return true; });
-    } else {
-      transform([&](int y, int x) EL_LAMBDA { return uint64_t(y0 + y) < uint64_t(height) && uint64_t(x0 + x) < uint64_t(width); });
+    const Element* pixels[kSpan][kSpan];
+    const int64_t top = tile / tiles.per_line * kSize - input.top, left = tile % tiles.per_line * kSize - input.left;
+    for (int64_t y = top; y < top + kSpan; ++y) {
+      for (int64_t x = left; x < left + kSpan; ++x) {
+        const bool inside = y >= 0 && y < tiles.height && x >= 0 && x < tiles.width;
+        pixels[y - top][x - left] = inside ? static_cast<const Element*>(input.image) + (y * tiles.width + x) * channels
+                                           : static_cast<const Element*>(input.padding);
+      }
+    }
+    for (int64_t next = 0; next < channels; next += kLanes) {
+      const int64_t c = min(next, channels - kLanes);  // The last vector overlaps the one before.
+      transform_tile<F, kSpan, kSpan, Winograd<kSize>::input>(
+          [&](int y, int x) EL_LAMBDA { return load_real(pixels[y][x] + c); },
+          [&](int x, const F(&v)[kSpan]) EL_LAMBDA {
+            EL_UNROLL for (int y = 0; y < kSpan; ++y) Form::put_inputs(to + (y * kSpan + x) * plane + c, v[y]);
+            // Along each axis, every input has a part in the first value or the last.
+            if (sizeof(Element) == 4 && x % (kSpan - 1) == 0) poison += (v[0] - v[0]) + (v[kSpan - 1] - v[kSpan - 1]);
+          });
     }
   }
   return fold_lanes(poison, [](F a, F b) { return a + b; })[0] == 0;
 }
 
-template <int kSize>
-void transform_output(const WinogradTiles& tiles, const float* from, const Epilogue& epilogue) {
+template <class Form, int kSize>
+void transform_output(const WinogradTiles& tiles, const void* products, const Epilogue& epilogue) {
   constexpr int kSpan = kSize + 2;
-  const int64_t channels = tiles.channels, plane = tiles.plane, stride = epilogue.stride, line = tiles.width * stride;
-  const F low = splat(epilogue.low), high = splat(epilogue.high);
-  const float *bias = epilogue.bias, *residual = static_cast<const float*>(epilogue.residual);
-  float* out = static_cast<float*>(epilogue.out);
-  for (int64_t tile = tiles.first; tile < tiles.first + tiles.count; ++tile, from += round_up(channels, kPanel)) {
-    const int64_t y0 = tile / tiles.per_line * kSize, x0 = tile % tiles.per_line * kSize, corner = y0 * line + x0 * stride;
-    const int64_t height = min<int64_t>(kSize, tiles.height - y0), width = min<int64_t>(kSize, tiles.width - x0);
-    for_vectors(channels, [&](int64_t c, auto lanes) EL_LAMBDA {
-      const F shift = bias ? load(bias + c, lanes) : F{};
-      transform_tile<kSpan, kSize, Winograd<kSize>::output>(
-          [&](int y, int x) EL_LAMBDA { return load(from + (y * kSpan + x) * plane + c, lanes); },
-          [&](int y, int x, F value) EL_LAMBDA {
-            if (y >= height || x >= width) return;
-            const int64_t at = corner + y * line + x * stride + c;
-            value += shift;
-            if (residual) value += load(residual + at, lanes);
-            store(out + at, clamp(value, low, high), lanes);
+  constexpr bool kInteger = sizeof(typename Form::Element) == 1;
+  using Sum = typename Form::Sum;
+  const int64_t columns = tiles.channels, width = round_up(columns, kPanel), plane = tiles.plane;
+  const float* from = static_cast<const float*>(products);
+  const Writer<kInteger> writer(epilogue);
+  const bool clamps = (kMasks || columns % kLanes == 0) && epilogue.activation == Activation::kClamp;
+  alignas(64) float copy[kSize][kSize * kTilePanels * kPanel];
+  for (int64_t tile = tiles.first; tile < tiles.first + tiles.count; ++tile, from += width) {
+    const int64_t top = tile / tiles.per_line * kSize, left = tile % tiles.per_line * kSize;
+    const int64_t lines = min<int64_t>(kSize, tiles.height - top), pixels = min<int64_t>(kSize, tiles.width - left);
+    for (int64_t c = 0; c < width; c += kLanes) {
+      F y[kSize][kSize];
+      transform_tile<Sum, kSpan, kSize, Winograd<kSize>::template output<Sum>>(
+          [&](int i, int j) EL_LAMBDA { return (Sum)load(from + (i * kSpan + j) * plane + c); },
+          [&](int x, const Sum(&column)[kSize]) EL_LAMBDA {
+            EL_UNROLL for (int i = 0; i < kSize; ++i) y[i][x] = Form::sums(column[i], Winograd<kSize>::kGain, epilogue, c, columns);
           });
-    });
-    for (int64_t y = 0; epilogue.activation != Activation::kClamp && y < height; ++y) {
-      activate_rows(out + corner + y * line, out + corner + y * line, stride, width, channels, epilogue);
+      EL_UNROLL for (int i = 0; i < kSize; ++i) {
+        if (!clamps || pixels < kSize) {
+          EL_UNROLL for (int x = 0; x < kSize; ++x) store(copy[i] + x * width + c, y[i][x]);
+        } else if (i < lines && c < columns) {
+          const int64_t at = ((top + i) * tiles.width + left) * writer.stride + c;
+          writer.complete(y[i], c, at, masked(columns - c));
+          writer.clamp_and_store(y[i], at, masked(columns - c));
+        }
+      }
+    }
+    for (int64_t i = 0; (!clamps || pixels < kSize) && i < lines; ++i) {
+      write_spilled<kInteger>({copy[i], pixels, width, columns, (top + i) * tiles.width + left, 0, false}, epilogue);
     }
   }
 }
 
-void winograd_weights(int64_t size, const float* taps, int64_t tap_stride, int64_t steps, float* to, int64_t plane) {
-  (size == 2 ? transform_weights<2> : transform_weights<4>)(taps, tap_stride, steps, to, plane);
-}
-
-bool winograd_input(const WinogradTiles& tiles, const float* image, int64_t top, int64_t left, float* to) {
-  return (tiles.size == 2 ? transform_input<2> : transform_input<4>)(tiles, image, top, left, to);
-}
-
-void winograd_output(const WinogradTiles& tiles, const float* from, const Epilogue& epilogue) {
-  (tiles.size == 2 ? transform_output<2> : transform_output<4>)(tiles, from, epilogue);
+template <class Form>
+constexpr WinogradKernels winograd_kernels(int64_t size) {
+  if (size == 2) return {transform_weights<Form, 2>, transform_input<Form, 2>, transform_output<Form, 2>};
+  return {transform_weights<Form, 4>, transform_input<Form, 4>, transform_output<Form, 4>};
 }
 
 }  // namespace

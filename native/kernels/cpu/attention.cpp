@@ -99,8 +99,7 @@ struct Attention {
     gemm.epilogue = {out.at(batch, head, rows.begin), out.token_stride};
     kernels.gemm(gemm);
     for (int64_t r = 0; r < rows.count; ++r) {
-      float* row = out.at(batch, head, rows.begin + r);
-      kernels.arithmetic(Arithmetic::kMultiply, row, 1, factors + r, 0, row, value.features);
+      kernels.scale(out.at(batch, head, rows.begin + r), factors[r], value.features);
     }
   }
 };

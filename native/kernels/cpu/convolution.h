@@ -11,16 +11,14 @@ namespace edgeling::kernels {
 template <class Before>
 void convolve(Context& ctx, const Layer& planned, const Tensor& out, Before before) {
   const Layer layer = flattened(planned);
-  const DirectConvolution direct(ctx, layer);
   if (const int64_t size = WinogradConvolution::choose_size(ctx, layer, out)) {
     const WinogradConvolution winograd(ctx, layer, size);
-    if (!ctx.ready()) return;
-    before();
-    if (winograd.run(ctx, layer)) return;
-  } else {
-    if (!ctx.ready()) return;
-    before();
+    if (ctx.ready()) before();
+    if (ctx.ready() ? winograd.run(ctx, layer) : layer.integer) return;
   }
+  const DirectConvolution direct(ctx, layer);
+  if (!ctx.ready()) return;
+  before();
   direct.run(ctx, layer);
 }
 

@@ -1,4 +1,5 @@
-// 3 x 3 float convolution with fewer multiplications: 36 for 4 x 4 outputs, or 16 for 2 x 2, in place of 9 for each.
+// 3 x 3 convolution with fewer multiplications: 36 for 4 x 4 outputs, or 16 for 2 x 2, in place of 9 for each.
+// Integers use it where the GEMM takes int16, and get the same sums as from the direct method.
 #pragma once
 
 #include "kernels/cpu/layer.h"
@@ -9,7 +10,7 @@ class WinogradConvolution {
  public:
   // The fastest tile size, or 0 where the direct method is. It is the same for every shape that `out` can take, so
   // that the weights are transformed once, at load.
-  static int64_t choose_size(const Context& ctx, const Layer& layer, const Tensor& out);
+  static int64_t choose_size(Context& ctx, const Layer& layer, const Tensor& out);
 
   WinogradConvolution(Context& ctx, const Layer& layer, int64_t size);
 
@@ -20,12 +21,15 @@ class WinogradConvolution {
   void transform_weights(const Context& ctx, const Layer& layer) const;
   bool run_task(const Layer& layer, int64_t task, int thread) const;
 
-  const FloatKernels& kernels_;
-  int64_t size_, positions_;
+  const WinogradKernels& kernels_;
+  void (*gemm_)(const Gemm&);
+  int64_t strip_, stored_;  // The bytes of a transformed input or weight.
+  int64_t positions_;
   int64_t per_line_, per_image_, tiles_;
   int64_t blocks_, chunks_;  // Of the tiles, and of the strips.
   int64_t input_plane_, output_plane_;
-  float* weights_;  // [strip][position][panel][channel][16]
+  uint8_t* padding_;  // One pixel of it.
+  uint8_t* weights_;  // [strip][position][panel][channel][16]
   ThreadBuffers buffers_;
 };
 

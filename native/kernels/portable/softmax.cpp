@@ -1,5 +1,6 @@
 // Softmax and the gated linear unit: activations that look along a dimension.
 #include "kernels/portable/folding.h"
+#include "ukernels/microkernels.h"
 
 namespace edgeling::kernels {
 namespace {
@@ -58,7 +59,11 @@ Status map_lines(Context& ctx, const Tensor& self, int64_t dim, Tensor& out, con
 
 Status softmax(Context& ctx, const Tensor& self, int64_t dim, Tensor& out) {
   if (self.dtype == DType::kFloat64) return map_lines<double>(ctx, self, dim, out, &softmax_row<double>);
-  return map_lines<float>(ctx, self, dim, out, &softmax_row<float>);
+  if (!ctx.has_microkernels()) return map_lines<float>(ctx, self, dim, out, &softmax_row<float>);
+  const FloatKernels& kernels = ctx.microkernels().f32;
+  return map_lines<float>(ctx, self, dim, out, [&kernels](float* y, const float* x, int64_t count) {
+    kernels.scale(y, 1 / kernels.exponentiate(x, 1, nullptr, y, count), count);
+  });
 }
 
 Status log_softmax(Context& ctx, const Tensor& self, int64_t dim, Tensor& out) {

@@ -1,5 +1,7 @@
 #include "kernels/portable/strided.h"
 
+#include "kernels/cpu/transpose.h"
+
 namespace edgeling::kernels {
 namespace {
 
@@ -8,6 +10,28 @@ void fill_with(uint8_t* to, const void* element, int64_t count) {
   uint8_t value[kBytes];
   memcpy(value, element, kBytes);
   for (int64_t i = 0; i < count; ++i) memcpy(to + i * kBytes, value, kBytes);
+}
+
+// Copies a view of 32-bit elements with the microkernel, if it is a batch of whole matrices, transposed.
+bool transpose_view(const Context& ctx, const Tensor& self, const View& view, Tensor& out) {
+  if (!ctx.has_microkernels() || element_size(self.dtype) != 4) return false;
+  View merged;
+  merged.push(1, self.numel());
+  for (int i = 0; i < view.shape.rank; ++i) {
+    const int last = merged.shape.rank - 1;
+    if (view.shape[i] == 1) continue;
+    if (merged.strides[last] == view.shape[i] * view.strides[i] && (last > 0 || view.strides[i] > 1)) {
+      merged.shape[last] *= view.shape[i], merged.strides[last] = view.strides[i];
+    } else {
+      merged.push(view.shape[i], view.strides[i]);
+    }
+  }
+  if (merged.shape.rank != 3) return false;
+  const int64_t count = merged.shape[0], columns = merged.shape[1], rows = merged.shape[2];
+  if (merged.strides[1] != 1 || merged.strides[2] != columns || (count > 1 && merged.strides[0] != rows * columns))
+    return false;
+  transpose_matrices(ctx, self.as<float>() + view.offset, out.as<float>(), count, rows, columns);
+  return true;
 }
 
 }  // namespace
@@ -87,7 +111,8 @@ Status materialize(Context& ctx, const Tensor& self, const View& view, const Sha
   EL_SAME_DTYPE(self, out);
   EL_TRY(ctx.resize(out, shape));
   EL_REQUIRE(!view.shape.too_long, "it needs more than {} dimensions", kMaxRank);
-  if (has_work(ctx, out)) copy_view(ctx, out.data, View(view.shape), self.data, view, element_size(self.dtype));
+  if (!has_work(ctx, out) || transpose_view(ctx, self, view, out)) return kOk;
+  copy_view(ctx, out.data, View(view.shape), self.data, view, element_size(self.dtype));
   return kOk;
 }
 
