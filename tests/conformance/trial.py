@@ -41,8 +41,13 @@ class _Batch(torch.nn.Module):
         super().__init__()
         self.calls = torch.nn.ModuleList(map(_Call, samples))
 
-    def forward(self, inputs):
+    def forward(self, inputs, unused):
+        """The results are PyTorch tensors only if an input is, and some operators take none."""
         return [call(tensors) for call, tensors in zip(self.calls, inputs, strict=True)]
+
+
+def _inputs(samples):
+    return [sample.copies() for sample in samples], torch.zeros(1)
 
 
 def _reason(error):
@@ -71,9 +76,9 @@ def _run_batch(pairs, target, outcome):
     samples = [sample for sample, _ in pairs]
     program = None
     try:
-        program = edgeling.export(_Batch(samples).eval(), ([sample.copies() for sample in samples],), target=target)
+        program = edgeling.export(_Batch(samples).eval(), _inputs(samples), target=target)
         with edgeling.load(program.buffer, threads=1) as model:
-            results = model([sample.copies() for sample in samples])
+            results = model(*_inputs(samples))
     except Exception as error:
         refused = program is None and isinstance(error, edgeling.ExportError)
         if refused and (len(pairs) == 1 or _blames_every_call(error, len(pairs))):
