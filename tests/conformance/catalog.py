@@ -37,8 +37,8 @@ UNCLAIMED = {
     "histograms and sets": "hist* bincount unique* mode *quantile",
     "computed at export, as they take no tensor": "signal.* linspace* logspace* eye tri?_indices broadcast_shapes",
 }
-# Export refuses some of their samples, in which a size comes from a tensor's data and has no bound.
-PARTLY_REFUSED = ("masked_select", "narrow", "repeat_interleave", "tensor_split")
+# Export refuses some of their samples: a size comes from tensor data and has no bound, or the result is complex32.
+PARTLY_REFUSED = ("masked_select", "narrow", "repeat_interleave", "tensor_split", "complex", "view_as_complex")
 
 
 def _matches(name, patterns):
@@ -77,7 +77,11 @@ class Sample:
 
     @property
     def has_oracle(self):
-        return not self.arguments(self.tensors)[1].get("dropout_p")
+        """Attention with dropout is random."""
+        args, kwargs = self.arguments(self.tensors)
+        if self.info.name == "nn.functional.multi_head_attention_forward":
+            return not (args[10] and kwargs.get("training", True))
+        return not kwargs.get("dropout_p")
 
     def arguments(self, tensors):
         given = iter(tensors)

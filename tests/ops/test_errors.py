@@ -52,3 +52,8 @@ def test_repeats_that_are_negative_or_do_not_add_up():
         model(torch.tensor([2, 2]))
     with pytest.raises(edgeling.InputError, match="repeated -1 times"):
         model(torch.tensor([-1, 4]))
+
+
+def test_a_selection_that_could_outgrow_its_bound_is_refused_at_export():
+    with pytest.raises(edgeling.ExportError, match="Expand the input first"):
+        compiled(torch.masked_select, X[0], X > 9)
