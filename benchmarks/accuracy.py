@@ -103,7 +103,7 @@ def encoder_rows(model: str, options: argparse.Namespace) -> list[dict[str, Any]
 
 @torch.no_grad()
 def main() -> None:
-    parser = command_line(__doc__)
+    parser = command_line(__doc__, cache=False)
     parser.add_argument("models", nargs="+", metavar="MODEL", help="as for `edgeling export`")
     parser.add_argument("--calibration", type=Path, help="a folder of images")
     parser.add_argument("--val", type=Path, help="one subfolder of images per class")

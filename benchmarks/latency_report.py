@@ -45,6 +45,8 @@ def fastest_peer(row: dict[str, Timing]) -> float | None:
 
 def markdown(timings: list[Timing]) -> str:
     text = "Median milliseconds, and SQNR against eager PyTorch. Speed-up is over the fastest peer.\n"
+    if any(timing.precision == "int8" for timing in timings):
+        text += "ncnn has no int8 figures: its wheel lacks the quantization tools.\n"
     for title, panel in panels(timings).items():
         text += f"\n### {title}\n\n{_panel_table(panel)}"
     failures = dict.fromkeys(

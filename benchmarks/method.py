@@ -61,9 +61,12 @@ def table(header: list[str], rows: list[list[str]]) -> str:
     return "".join("| " + " | ".join(map(str.ljust, line, widths)) + " |\n" for line in lines)
 
 
-def command_line(description: str | None) -> argparse.ArgumentParser:
+def command_line(description: str | None, cache: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("--cache", type=Path, default=DEFAULT_CACHE, help="converted files; also EDGELING_BENCH_CACHE")
+    if cache:
+        parser.add_argument(
+            "--cache", type=Path, default=DEFAULT_CACHE, help="converted files; also EDGELING_BENCH_CACHE"
+        )
     parser.add_argument("--output", type=Path, default=Path("build/bench"), help="the folder for results")
     return parser
 
