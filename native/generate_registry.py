@@ -12,7 +12,7 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 sys.path.append(str(Path(__file__).resolve().parents[1] / "src" / "edgeling"))
 
-from ops import OPERATORS, Argument, Kind, Operator, Trait
+from ops import OPERATORS, Argument, Kind, Operator, Trait  # noqa: E402
 
 
 @dataclass(frozen=True)

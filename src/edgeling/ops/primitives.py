@@ -1,4 +1,4 @@
-"""Sizes, scalar arithmetic, views and writes in place: the operators that shapes, state and control flow are made of."""
+"""Sizes, scalar arithmetic, views and writes in place: what shapes, state and control flow are made of."""
 
 from .dtypes import ANY, REAL
 from .registry import declare

@@ -2,6 +2,7 @@
 
 from ...ir import Graph, Node, rewrite
 from ...passes import decompose, has_kernel, simplify
+from ...passes.duplicates import merge_duplicates
 from . import attention, canonical, fusion, integers, layers, layout, norms, packing, pooling, quantized, references
 
 del references  # imported for what it registers with the evaluator
@@ -21,7 +22,7 @@ class Cpu:
         graph = layout.propagate_layout(rewrite(graph, [*attention.READ_IN_PLACE, pooling.pool_mean]))
         graph = rewrite(graph, fusion.RULES)
         graph = integers.fuse_integers(graph)
-        return rewrite(graph, [*packing.RULES, *layout.FINISH])
+        return merge_duplicates(rewrite(graph, [*packing.RULES, *layout.FINISH]))
 
     def supports(self, node: Node) -> bool:
         return has_kernel(node)

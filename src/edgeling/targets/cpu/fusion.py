@@ -1,4 +1,4 @@
-"""Fusing padding, scales, biases, residual sums and activations into the layer beside them."""
+"""Fusing scales, biases, residual sums and activations into the layer before them."""
 
 import math
 from dataclasses import replace
@@ -8,7 +8,7 @@ import torch
 
 from ...ir import Node, Replacement, Rewriter, Value, rule
 from .layer import LAYER, Activation, Layer
-from .nodes import ADD, DIV, MUL, PAD, VIEW, are_floats, first_input, number, producer_behind, rebuild
+from .nodes import ADD, DIV, MUL, VIEW, are_floats, first_input, number, producer_behind, rebuild
 
 _ACTIVATIONS = {
     "aten.leaky_relu.default": Activation.LEAKY_RELU,
@@ -31,7 +31,7 @@ def clamp_bounds(node: Node) -> tuple[float, float] | None:
 
 
 def _open_layer(rewriter: Rewriter, value: Any, result: Value) -> Node | None:
-    """The layer that gives this value, if its activation is yet to come and only the user that gives `result` needs it."""
+    """The layer that gives this value, if it has no activation yet and only the maker of `result` needs it."""
     if not isinstance(value, Value) or value.type != result.type:
         return None
     node, _ = producer_behind(rewriter, value, [VIEW])
@@ -100,20 +100,4 @@ def fuse_activation(rewriter: Rewriter, node: Node) -> Replacement:
     return move(rebuild(rewriter, found, layer=layer)) if layer else None
 
 
-@rule(LAYER.name)
-def fuse_padding(rewriter: Rewriter, node: Node) -> Replacement:
-    layer: Layer = node["layer"]
-    pad = node["input"].produced_by(PAD)
-    if pad is None or layer.is_linear or pad["value"] != 0:
-        return None
-    amounts = pad["pad"] + (0,) * (8 - len(pad["pad"]))
-    if any(not isinstance(amount, int) or amount < 0 for amount in amounts) or any(amounts[:2] + amounts[6:]):
-        return None
-    left, right, top, bottom = amounts[2:6]
-    padding = tuple(old + new for old, new in zip(layer.window.padding, (top, left, bottom, right), strict=True))
-    return rebuild(
-        rewriter, node, input=pad["self"], layer=replace(layer, window=replace(layer.window, padding=padding))
-    )
-
-
-RULES = (fuse_padding, fold_scale, fuse_sum, fuse_activation)
+RULES = (fold_scale, fuse_sum, fuse_activation)

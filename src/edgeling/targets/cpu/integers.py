@@ -108,7 +108,7 @@ def _is_table_step(node: Node) -> bool:
 
 
 def _tabulate(value: Value, sources: set[Value], depth: int = 0) -> torch.Tensor | None:
-    """The value for each of the 256 bytes, if it is an elementwise function of dequantized ones. Those join `sources`."""
+    """The value for each of the 256 bytes, if it is an elementwise function of bytes, which join `sources`."""
     node = value.producer
     if value.data is not None:
         return value.data.flatten() if value.rank else value.data

@@ -1,4 +1,4 @@
-"""A convolution or linear layer while the rules fuse things into it. Packing turns it into an operator with a kernel."""
+"""A convolution or linear layer while the rules fuse things into it. Packing gives it a kernel."""
 
 from __future__ import annotations
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 
 from ...ir import Node, Replacement, Rewriter, Size, Value, rule
 from .layer import Layer, Window, add_layer
-from .nodes import TO_NCHW, TO_NHWC, are_floats, floats, slice_of
+from .nodes import PAD, TO_NCHW, TO_NHWC, are_floats, floats, slice_of
 from .quantized import Weights, read_weights
 
 
@@ -110,6 +110,18 @@ def _in_phases(
     return slice_of(rewriter, slice_of(rewriter, result, 1, top_left[0], shape[1]), 2, top_left[1], shape[2])
 
 
+def _with_own_padding(source: Value, padding: tuple[int, ...]) -> tuple[Value, tuple[int, ...]]:
+    """The input before any padding with zeros, and the convolution's padding with that added."""
+    pad = source.produced_by(PAD)
+    if pad is None or pad["value"] != 0 or any(not isinstance(amount, int) or amount < 0 for amount in pad["pad"]):
+        return source, padding
+    spatial = 2 * (source.rank - 2)
+    left, right, top, bottom = (*pad["pad"][:spatial], 0, 0, 0, 0)[:4]
+    if any(pad["pad"][spatial:]) or 0 in pad["self"].shape:
+        return source, padding
+    return pad["self"], tuple(old + new for old, new in zip(padding, (top, left, bottom, right), strict=True))
+
+
 @rule("aten.convolution.default")
 def layer_for_convolution(rewriter: Rewriter, node: Node) -> Replacement:
     source, groups, rank = node["input"], node["groups"], node.output.rank
@@ -124,7 +136,10 @@ def layer_for_convolution(rewriter: Rewriter, node: Node) -> Replacement:
     if layer is None:
         return None
     stride, dilation = (_planar(node[name], rank, 1) for name in ("stride", "dilation"))
-    window = Window(tuple(layer.weights.shape[2:]), stride, _planar(node["padding"], rank, 0) * 2, dilation)
+    padding = _planar(node["padding"], rank, 0) * 2
+    if not node["transposed"]:
+        source, padding = _with_own_padding(source, padding)
+    window = Window(tuple(layer.weights.shape[2:]), stride, padding, dilation)
     layer = replace(layer, window=window, groups=groups)
 
     line = [1] * (4 - rank)

@@ -4,7 +4,7 @@ import math
 
 from ...ir import Node, Replacement, Rewriter, Size, TensorType, Value, rule
 from .layer import Window
-from .nodes import TO_NCHW, TO_NHWC, are_floats, floats
+from .nodes import DEQUANTIZE, TO_NCHW, TO_NHWC, are_floats, floats
 
 MAX_POOL = "edgeling.max_pool2d.default"
 AVG_POOL = "edgeling.avg_pool2d.default"
@@ -70,7 +70,8 @@ def pool_mean(rewriter: Rewriter, node: Node) -> Replacement:
         return None
     dims = sorted(dim % source.rank for dim in node["dim"])
     channels: Size = math.prod(source.shape[dims[-1] + 1 :])
-    if dims[-1] - dims[0] >= len(dims) or not isinstance(channels, int) or channels < _LEAST_CHANNELS:
+    least = 1 if source.produced_by(DEQUANTIZE) else _LEAST_CHANNELS
+    if dims[-1] - dims[0] >= len(dims) or not isinstance(channels, int) or channels < least:
         return None
     batch, kernel = (
         math.prod(source.shape[: dims[0]]),

@@ -1,6 +1,6 @@
 """What the fused operators compute, in PyTorch, for the evaluator.
 
-These return real values where the operator's result may be bytes or floats; the evaluator rounds them to the node's dtype.
+Where a result may be bytes or floats, these return real values, and the evaluator rounds them to the node's dtype.
 """
 
 import math
