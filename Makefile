@@ -1,8 +1,8 @@
 # Every target but `native` and `clean` creates the environment in VENV when it is missing or out of date.
 VENV ?= .venv
 PYTHON ?= python3
-BIN := $(abspath $(VENV))/bin
-export PATH := $(BIN):$(PATH)
+BIN := $(VENV)/bin
+export PATH := $(abspath $(BIN)):$(PATH)
 export ORT_DISABLE_TELEMETRY := 1
 
 NATIVE_SOURCES = $(shell find native examples tests -name '*.h' -o -name '*.c' -o -name '*.cpp' -o -name '*.cc' 2>/dev/null)
@@ -18,7 +18,7 @@ demo: env-demo native
 	$(BIN)/edgeling bench build/resnet18.pte --against-pytorch timm:resnet18.a1_in1k
 
 test: env-dev native
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 $(ARGS)
 
 lint: env-dev
 	$(BIN)/ruff check .

@@ -56,8 +56,8 @@ def machine() -> dict[str, Any]:
 
 def table(header: list[str], rows: list[list[str]]) -> str:
     """Markdown, aligned so that it also reads in a terminal."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [header, ["-" * max(width, 3) for width in widths], *rows]
+    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
+    lines = [header, ["-" * width for width in widths], *rows]
     return "".join("| " + " | ".join(map(str.ljust, line, widths)) + " |\n" for line in lines)
 
 
