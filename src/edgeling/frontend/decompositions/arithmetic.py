@@ -24,6 +24,11 @@ def shift_right(self: Tensor, other: Any) -> Tensor:
     return torch.bitwise_right_shift(self, other)
 
 
+@decomposes(aten.exp2.default)
+def exp2(self: Tensor) -> Tensor:
+    return torch.pow(2.0, self)
+
+
 @decomposes(aten.signbit.default)
 def signbit(self: Tensor) -> Tensor:
     return (self < 0) | (self.reciprocal() < 0) if self.is_floating_point() else self < 0
