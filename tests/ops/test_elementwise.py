@@ -76,3 +76,10 @@ def test_broadcasting_over_short_long_and_repeated_rows(threads):
         (torch.randn(a), torch.randn(b).mul(9).to(dtype)) for a, b in shapes for dtype in (torch.float32, torch.int8)
     ]
     agree(lambda pairs: [(a - b, b > a) for a, b in pairs], pairs, exactly=True, threads=threads)
+
+
+def test_a_reduction_casts_before_it_folds():
+    def reduce(x):
+        return [fold(x, 1, dtype=dtype) for fold in (torch.sum, torch.prod) for dtype in (torch.bool, torch.int8)]
+
+    agree(reduce, torch.tensor([[0.5, 0.25], [1, -1], [0, 0], [100.5, 100.5]]))

@@ -9,9 +9,15 @@ template <class T, class State, class Merge, class Finish>
 Status reduce(Context& ctx, const Tensor& self, const Reduction& reduction, Tensor& out, State identity,
               const Merge& merge, const Finish& finish) {
   EL_TRY(ctx.resize(out, reduction.shape));
-  const Gathered<T> input(ctx, self, reduction);
+  Tensor source = self;  // PyTorch casts first, which matters for bool: 0.5 and 1 + -1 are both true.
+  if (out.dtype == DType::kBool && self.dtype != DType::kBool) {
+    source.dtype = DType::kBool;
+    source.data = ctx.scratch<uint8_t>(self.numel());
+  }
+  const Gathered<T> input(ctx, source, reduction);
   const Staged<T> result(ctx, out);
   if (!has_work(ctx, out)) return kOk;
+  copy_whole(source, self);
   fold_lines(
       ctx, input.load(ctx), input.lines, identity, [](T x, int64_t) { return static_cast<State>(x); }, merge,
       [&](int64_t line, State state) { result.data()[line] = static_cast<T>(finish(state, input.lines.size)); });
