@@ -1,9 +1,9 @@
 """Export time and memory by the size of the graph. Each size runs in a process of its own."""
 
-import multiprocessing
 import resource
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 
 import torch
 
@@ -52,8 +52,8 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, nargs="+", default=[1000, 10000], help="sizes of the graph")
     parser.add_argument("--target", default="cpu", choices=edgeling.targets.NAMES)
     options = parser.parse_args()
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        results = {nodes: pool.apply(measure, (nodes, options.target)) for nodes in options.nodes}
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        results = {nodes: pool.submit(measure, nodes, options.target).result() for nodes in options.nodes}
     first, last = results[options.nodes[0]], results[options.nodes[-1]]
     rows = [[f"{nodes:,}", *(f"{value:.2f}" for value in result.values())] for nodes, result in results.items()]
     rows.append(["Ratio", *(f"{last[key] / first[key]:.1f}" if first[key] else "" for key in first)])

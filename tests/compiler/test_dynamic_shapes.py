@@ -115,6 +115,12 @@ def test_an_automatic_dimension_may_be_one():
     check(lambda x: x.softmax(0), vectors(3), vectors(1), dynamic_shapes=({0: Dim.AUTO(max=8)},))
 
 
+def test_squeezing_a_dynamic_dimension_of_one_is_refused():
+    program = check(lambda x: x.squeeze() * 2, (torch.randn(3, 1),), dynamic_shapes=({0: Dim("n", min=1, max=4)},))
+    with pytest.raises(edgeling.InputError, match="squeezes a dynamic dimension"):
+        edgeling.load(program.buffer)(torch.randn(1, 1))
+
+
 def test_a_dimension_needs_a_bound():
     with pytest.raises(edgeling.ExportError, match=r"input 'x': dimension 0 .* no upper bound.*max="):
         edgeling.export(Pair(torch.add), vectors(3, 1), dynamic_shapes=({0: Dim("n")}, None))

@@ -62,6 +62,15 @@ def test_calls_that_do_not_fit(nested):
             model(*args, **kwargs | more)
 
 
+def test_keyword_examples_keep_the_order_of_the_signature():
+    class Subtract(nn.Module):
+        def forward(self, a, b):
+            return a - b
+
+    model = edgeling.load(edgeling.export(Subtract().eval(), {"b": torch.ones(1), "a": torch.ones(1)}).buffer)
+    assert model(torch.tensor([5.0]), torch.tensor([3.0])) == 2
+
+
 def test_a_class_of_the_models_own():
     program = edgeling.export(Function(lambda given: Scores(given.logits + 1)), (Scores(torch.zeros(2)),))
     result = edgeling.load(program.buffer)(Scores(torch.ones(2)))

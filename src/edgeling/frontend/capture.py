@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import inspect
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -98,10 +99,12 @@ def _admit_size_one(exported: ExportedProgram, dynamic_shapes: Any) -> None:
 
 
 def capture(module: torch.nn.Module, example: Example, method: str = "forward") -> ExportedProgram:
-    args, kwargs = pytree.tree_map(_own_copy, (tuple(example.args), dict(example.kwargs)))
+    module = _with_forward(module, method)
+    # A loaded model takes keyword inputs by position too, so they must be in the order of the signature.
+    declared = [name for name in inspect.signature(module.forward).parameters if name in example.kwargs]
+    ordered = dict.fromkeys(declared) | dict(example.kwargs)
+    args, kwargs = pytree.tree_map(_own_copy, (tuple(example.args), ordered))
     with explained(), KeepRecurrentLayersWhole(), torch.no_grad():
-        exported = torch.export.export(
-            _with_forward(module, method), args, kwargs, dynamic_shapes=example.dynamic_shapes
-        )
+        exported = torch.export.export(module, args, kwargs, dynamic_shapes=example.dynamic_shapes)
     _admit_size_one(exported, example.dynamic_shapes)
     return exported

@@ -152,6 +152,12 @@ class Translator:
             return value
         if packet is aten._to_copy:
             return builder.cast(value, self.dtype(result.dtype))
+        if packet in (aten.squeeze, aten.squeeze_copy) and value.rank:
+            dims = named.get("dim", range(value.rank))
+            for dim in [dims] if isinstance(dims, int) else dims:
+                if isinstance(size := value.shape[dim], Symbolic):  # PyTorch traced it as 2 or more
+                    message = f"{self.where} squeezes a dynamic dimension, which is 1 here. Squeeze only static ones."
+                    builder.check(apply("ne", size, 1), message)
         if packet in _RESHAPES and result.dtype == source.fake.dtype:
             return builder.view(value, scalars_of(self.type_of(result)))
         if packet in _TRANSPOSES or packet in (aten.permute, aten.permute_copy):
