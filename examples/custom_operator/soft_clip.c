@@ -42,6 +42,6 @@ static edgeling_status run(edgeling_call* call) {
 
 EDGELING_API const edgeling_plugin* edgeling_plugin_entry(void) {
   static const edgeling_kernel kernels[] = {{"my_ops::soft_clip", prepare, run, NULL}};
-  static const edgeling_plugin plugin = {sizeof(edgeling_plugin), kernels, 1};
+  static const edgeling_plugin plugin = {.struct_size = sizeof plugin, .kernels = kernels, .kernel_count = 1};
   return &plugin;
 }

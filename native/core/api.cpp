@@ -1,4 +1,5 @@
 // The functions of the C header.
+#include "core/delegate.h"
 #include "core/interpreter.h"
 #include "core/model.h"
 #include "core/ports.h"
@@ -44,7 +45,7 @@ Status open_model(Model& model, Bytes file, const edgeling_options& options, Mes
   EL_TRY(platform::select_microkernels(resources.microkernels, model.instruction_set, message));
   resources.pool = platform::start_pool(options.threads, resources.memory);
   if (!resources.pool) return resources.memory.report(message);
-  return load_methods(model, {options.plugins, options.plugin_count}, message);
+  return load_methods(model, options, message);
 }
 
 Status load(Bytes file, const edgeling_options* given, Model** result, Message& message) {
@@ -101,6 +102,7 @@ edgeling_status edgeling_load_memory(const void* bytes, size_t size, const edgel
 
 void edgeling_free(edgeling_model* model) {
   if (!model) return;
+  for (size_t i = 0; model->methods.data && i < model->methods.size; ++i) release_delegates(model->methods[i]);
   if (model->resources.pool) platform::stop_pool(model->resources.pool);
   platform::unmap_file(model->mapping);
   Memory memory = model->resources.memory;  // The model lies in one of its blocks.

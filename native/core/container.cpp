@@ -138,6 +138,13 @@ Bytes Container::named_data(Text key) const {
   return {};
 }
 
+Bytes Container::blob(flat::Table reference) const {
+  const uint32_t index = reference.scalar<uint32_t>(schema::BlobReference::kIndex);
+  if (reference.scalar<uint8_t>(schema::BlobReference::kInSegment)) return segment(index);
+  const auto bytes = root_.tables(schema::Program::kDelegateData)[index].vector<uint8_t>(schema::kContent);
+  return {bytes.data, bytes.size};
+}
+
 Bytes Container::constant(uint32_t index) const {
   if (const flat::Table buffer = root_.tables(schema::Program::kConstantBuffers)[index]) {
     const flat::Vector<uint8_t> bytes = buffer.vector<uint8_t>(schema::kContent);

@@ -17,6 +17,7 @@ class Container {
 
   // These give null data where the file has no such entry. A tensor's bytes run to the end of their segment.
   Bytes named_data(Text key) const;
+  Bytes blob(flat::Table reference) const;
   Bytes constant(uint32_t index) const;
   Bytes initial_value(uint64_t mutable_segment, uint32_t index) const;
 

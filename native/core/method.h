@@ -61,11 +61,14 @@ struct StagedTensor {
   bool written;
 };
 
+struct Delegate;
+
 struct Method {
   const char* name;
   Span<Value> values;
   Value* initial_values;  // Only where instructions rebind values or jump.
   Span<Instruction> instructions;
+  Span<Delegate> delegates;
   Span<Port> inputs, outputs;
   Span<Symbol> symbols;
   bool has_signature;

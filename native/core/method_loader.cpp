@@ -1,6 +1,7 @@
 #include "core/method_loader.h"
 
 #include "core/custom_call.h"
+#include "core/delegate.h"
 #include "core/schema.h"
 
 namespace edgeling {
@@ -44,7 +45,7 @@ class Loader {
 
   Status load() {
     EL_TRY(copy_text(plan_.text(schema::Plan::kName), method_.name));
-    EL_TRY(refuse_delegates());
+    EL_TRY(start_delegates(source_, memory_, method_, message_));
     EL_TRY(load_values());
     EL_TRY(load_operators());
     EL_TRY(load_instructions());
@@ -82,24 +83,15 @@ class Loader {
   bool is_slot(int64_t index) const { return index >= 0 && static_cast<uint64_t>(index) < method_.values.size; }
 
   template <class Stored>
-  Status load_slots(flat::Vector<Stored> stored, bool optional, const int32_t*& result) {
+  Status load_slots(flat::Vector<Stored> stored, bool optional, const int32_t*& result, size_t spare = 0) {
     Span<int32_t> slots;
-    EL_TRY(allocate(slots, stored.size));
+    EL_TRY(allocate(slots, stored.size + spare));
     for (size_t i = 0; i < stored.size; ++i) {
       EL_CHECK(is_slot(stored[i]) || (optional && stored[i] == -1), "it names a value that it does not have");
       slots[i] = static_cast<int32_t>(stored[i]);
     }
     result = slots.data;
     return kOk;
-  }
-
-  Status refuse_delegates() {
-    const flat::Table delegate = plan_.tables(schema::Plan::kDelegates)[0];
-    if (!delegate) return kOk;
-    return message_.set(EDGELING_ERROR_PROGRAM,
-                        "method '{}' needs the delegate '{}', which this runtime does not have. Export the model again "
-                        "with `edgeling export`, or with ExecuTorch and no partitioner.",
-                        method_.name, delegate.text(schema::Delegate::kName));
   }
 
   Status load_values() {
@@ -240,7 +232,8 @@ class Loader {
       Operator& op = operators_[i];
       op.name = joined.data;
       op.kernel = find_kernel(op.name);
-      op.custom = op.kernel ? nullptr : find_custom_kernel(source_.plugins, op.name);
+      op.custom =
+          op.kernel ? nullptr : find_custom_kernel({source_.options.plugins, source_.options.plugin_count}, op.name);
       if (op.kernel || op.custom) continue;
       message_.prefix(kOk, missing ? "{}, " : "{}", op.name);
       missing = true;
@@ -273,6 +266,7 @@ class Loader {
   Status load_instruction(flat::Table table, Instruction& instruction) {
     const int32_t first = instruction.first = table.scalar<int32_t>(schema::Instruction::kFirst);
     if (instruction.opcode == Opcode::kFree) return kOk;
+    if (instruction.opcode == Opcode::kDelegate) return load_delegate_call(table, instruction);
     if (instruction.opcode == Opcode::kKernel) {
       EL_CHECK(first >= 0 && static_cast<size_t>(first) < operators_.size, "it names an operator that it lacks");
       const flat::Vector<int32_t> slots = table.vector<int32_t>(schema::Instruction::kSecond);
@@ -287,6 +281,17 @@ class Loader {
     EL_CHECK(is_slot(first) && (moves || jumps), "an instruction is not valid");
     rebinds_ = true;
     return kOk;
+  }
+
+  // It becomes a call of a user's kernel, whose list of arguments ends with one that is never read.
+  Status load_delegate_call(flat::Table table, Instruction& instruction) {
+    const flat::Vector<int32_t> stored = table.vector<int32_t>(schema::Instruction::kSecond);
+    const size_t index = static_cast<uint32_t>(instruction.first);
+    EL_CHECK(index < method_.delegates.size && stored.size, "a call of a delegate is not valid");
+    instruction.opcode = Opcode::kKernel;
+    instruction.op = &method_.delegates[index].op;
+    instruction.arguments.size = stored.size + 1;
+    return load_slots(stored, false, instruction.arguments.data, 1);
   }
 
   Status load_ports(int field, Span<Port>& ports) {
@@ -330,7 +335,7 @@ class Loader {
           input.mutated |= input.slot == slots[i] && parameters.writes_tensors() && input.declared.tag == Tag::kTensor;
         }
       }
-      const bool aliases = instruction.op->name == "executorch_prim::et_view.default" &&
+      const bool aliases = kernel && instruction.op->name == "executorch_prim::et_view.default" &&
                            mark_view(method_.values[slots[0]], method_.values[slots[2]]);
       instruction.staged = !aliases && (reordered_ || (halves_ && kernel && kernel->widen));
       if (!instruction.staged) continue;

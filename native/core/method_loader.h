@@ -11,7 +11,7 @@ struct MethodSource {
   flat::Table plan;
   flat::Table signature;  // Absent in a stock file.
   Span<const Span<uint8_t>> arenas;
-  Span<const edgeling_plugin* const> plugins;
+  const edgeling_options& options;
 };
 
 Status load_method(const MethodSource& source, Memory& memory, Method& method, Message& message);

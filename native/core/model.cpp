@@ -50,7 +50,7 @@ Status allocate_arenas(Model& model, flat::Tables plans, size_t width, uint32_t 
 
 }  // namespace
 
-Status load_methods(Model& model, Span<const edgeling_plugin* const> plugins, Message& message) {
+Status load_methods(Model& model, const edgeling_options& options, Message& message) {
   const flat::Tables plans = model.container.program().tables(schema::Program::kPlans);
   const flat::Table signature = model.container.signature();
   if (plans.size == 0) return report_damage(message, "it has no method");
@@ -71,7 +71,7 @@ Status load_methods(Model& model, Span<const edgeling_plugin* const> plugins, Me
     Span<uint8_t> arenas[kMostArenas];
     for (size_t id = 0; id < width; ++id) arenas[id] = model.arenas[(shared >> id & 1 ? 0 : i * width) + id];
     const MethodSource source{
-        model.container, plans[i], signature.tables(schema::Signature::kMethods)[i], {arenas, width}, plugins};
+        model.container, plans[i], signature.tables(schema::Signature::kMethods)[i], {arenas, width}, options};
     EL_TRY(load_method(source, memory, model.methods[i], message));
   }
   uint64_t scratch = 0;

@@ -18,7 +18,7 @@ namespace edgeling {
 using Model = edgeling_model;
 
 // Reads the methods of the model's open container, and gives them their memory.
-Status load_methods(Model& model, Span<const edgeling_plugin* const> plugins, Message& message);
+Status load_methods(Model& model, const edgeling_options& options, Message& message);
 
 void reset_state(Model& model);
 

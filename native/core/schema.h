@@ -17,7 +17,9 @@ struct Tensor { enum { kDType, kStorageOffset, kSizes, kDimOrder, kRequiresGrad,
 struct Allocation { enum { kArena, kOffsetLow, kOffsetHigh }; };
 struct ExtraTensorInfo { enum { kMutableSegment, kName, kLocation, kDevice }; };
 struct Operator { enum { kName, kOverload }; };
-struct Delegate { enum { kName }; };
+struct Delegate { enum { kName, kBlob, kCompileSpecs }; };
+struct BlobReference { enum { kInSegment, kIndex }; };
+struct CompileSpec { enum { kKey, kValue }; };
 struct Chain { enum { kInputs, kOutputs, kInstructions }; };
 // An instruction has two fields at most: a kernel and its arguments, from and to, or a condition and a target.
 struct Instruction { enum { kFirst, kSecond }; };

@@ -25,7 +25,8 @@ typedef enum edgeling_status {
   EDGELING_OK = 0,
   EDGELING_ERROR_PROGRAM = 1, /* The file is unreadable, damaged, or needs something that this runtime lacks. */
   EDGELING_ERROR_INPUT = 2,   /* An argument does not fit, or an operator failed on these inputs. */
-  EDGELING_ERROR_MEMORY = 3   /* The allocator refused, or the program needs more than memory_limit. */
+  EDGELING_ERROR_MEMORY = 3,  /* The allocator refused, or the program needs more than memory_limit. */
+  EDGELING_ERROR_DELEGATE = 4 /* The program needs a delegate that none of the plug-ins has. */
 } edgeling_status;
 
 /* Receives the cause and the cure of a failure. Every function accepts NULL in its place. */
@@ -95,12 +96,50 @@ typedef struct edgeling_kernel {
   void* user_data;
 } edgeling_kernel;
 
-/* A set of kernels, which must outlive the models that use it. A plug-in library offers one by exporting
+/* ---- Delegates ---- */
+
+/* A compile spec, or an option given at load. A zero byte follows the value's `size` bytes. */
+typedef struct edgeling_setting {
+  const char* key;
+  const char* value;
+  size_t size;
+} edgeling_setting;
+
+/* What a delegate starts from. Only the blob stays valid after init, for as long as the model lives. */
+typedef struct edgeling_delegate_source {
+  size_t struct_size; /* sizeof(edgeling_delegate_source) */
+  void* user_data;    /* The edgeling_delegate's. */
+  const void* blob;   /* Read-only. Aligned to 16 bytes in a file that Edgeling wrote. */
+  size_t blob_size;
+  const edgeling_setting* compile_specs;
+  size_t compile_spec_count;
+  const edgeling_setting* options; /* All of edgeling_options.delegate_options. */
+  size_t option_count;
+  size_t threads;
+} edgeling_delegate_source;
+
+/* Runs the blobs of one backend. */
+typedef struct edgeling_delegate {
+  const char* name;
+  /* Called at load for each blob. On failure it writes to error, which is never NULL, and release is not called. */
+  edgeling_status (*init)(const edgeling_delegate_source* source, void** state, edgeling_error* error);
+  /* call->user_data is the state. The arguments are the region's inputs, the blob's scalars, and then its outputs. It
+   * gives each output its sizes with call->resize before it writes to it. No output overlaps an input. */
+  edgeling_status (*execute)(edgeling_call* call);
+  void (*release)(void* state); /* May be NULL. */
+  void* user_data;
+} edgeling_delegate;
+
+/* ---- Plug-ins ---- */
+
+/* Kernels and delegates, which must outlive the models that use them. A plug-in library offers them by exporting
  * `const edgeling_plugin* edgeling_plugin_entry(void)`, and need not link against the runtime. */
 typedef struct edgeling_plugin {
   size_t struct_size; /* sizeof(edgeling_plugin) */
   const edgeling_kernel* kernels;
   size_t kernel_count;
+  const edgeling_delegate* delegates;
+  size_t delegate_count;
 } edgeling_plugin;
 
 /* ---- Loading ---- */
@@ -124,6 +163,8 @@ typedef struct edgeling_options {
   const edgeling_allocator* allocator;
   const edgeling_plugin* const* plugins;
   size_t plugin_count;
+  const edgeling_setting* delegate_options; /* Keys start with the delegate's name, as "apple.device". */
+  size_t delegate_option_count;
 } edgeling_options;
 
 typedef struct edgeling_model edgeling_model;

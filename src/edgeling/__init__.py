@@ -10,7 +10,7 @@ from .errors import DeviceError, EdgelingError, ExportError, InputError, Program
 from .runtime import Model, load
 
 if TYPE_CHECKING:
-    from .compiler import EdgeProgram, Example, Program, export, to_edge, trace
+    from .compiler import EdgeProgram, Example, Program, export, to_backend, to_edge, trace
 
 __all__ = [
     "DeviceError",
@@ -24,6 +24,7 @@ __all__ = [
     "ProgramError",
     "export",
     "load",
+    "to_backend",
     "to_edge",
     "trace",
 ]
@@ -32,7 +33,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version(__name__)
-    if name not in (*__all__, "ir", "quantize", "targets"):
+    if name not in (*__all__, "ir", "partition", "quantize", "targets"):
         raise AttributeError(f"module 'edgeling' has no attribute '{name}'")
     try:
         module = importlib.import_module(f"{__name__}.{'compiler' if name in __all__ else name}")

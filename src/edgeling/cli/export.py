@@ -42,6 +42,11 @@ def command(
     reparameterize: Annotated[bool, _flag("--reparameterize", "Merge training branches, as in FastViT.")] = False,
     max_batch: Annotated[int | None, _value("N", "Take batches of 1 to N. [default: 1; hf: 8]", min=1)] = None,
     max_length: Annotated[int | None, _value("N", "For hf:, the most tokens or audio samples.", min=1)] = None,
+    skip_node: Annotated[
+        list[str] | None, _value("NAME", "Keep this node or module on the CPU. May be repeated.")
+    ] = None,
+    skip_op: Annotated[list[str] | None, _value("NAME", "Keep this operator on the CPU. May be repeated.")] = None,
+    inline_blobs: Annotated[bool, _flag("--inline-blobs", "Store delegates' blobs inline, not in segments.")] = False,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -56,6 +61,7 @@ def command(
         log.info(f"Loading {model}")
         from ..models.sources import Options, load_source
 
+        chosen = _target(target, skip_nodes=skip_node, skip_operators=skip_op, inline_blobs=inline_blobs or None)
         recipe = _recipe(quantize, min_sqnr) if quantize else None
         source = load_source(model, Options(not no_pretrained, reparameterize, max_batch, max_length))
         reader = InputReader(source.ports(), source.classifier)
@@ -66,7 +72,7 @@ def command(
         program = edgeling.export(
             source.model,
             source.example_inputs(),
-            target=target,
+            target=chosen,
             quantize=recipe,
             calibration=(source.positional(values) for values in samples) if files else None,
             metadata=source.classifier.to_metadata(),
@@ -74,6 +80,8 @@ def command(
         summary = summarize(program.buffer)
         result.data = {"file": output, "bytes": summary.file_bytes, "target": target, "check": None}
         result.data["quantization"] = summary.metadata["quantization"]["forward"] if recipe else None
+        result.data["partitions"] = program.partitions
+        result.lines += [line for report in program.partitions for line in str(report).splitlines()]
 
         if check or check_input:
             log.info("Checking against PyTorch")
@@ -89,6 +97,11 @@ def command(
         program.save(output)
         result.data["seconds"] = seconds = time.perf_counter() - start
         result.lines.append(f"Wrote {output} ({size(len(program.buffer))}, target {target}) in {seconds:.1f} s")
+
+
+def _target(name: str, **options: Any) -> Any:
+    """Only the options that were given, since each target takes its own."""
+    return edgeling.targets.resolve(name, **{key: value for key, value in options.items() if value is not None})
 
 
 def _recipe(name: str, min_sqnr: float | None) -> Any:

@@ -18,7 +18,10 @@ from ..frontend import evaluate, import_methods
 from ..ir import Graph, InvalidGraphError, Method, Node, Rule, Value, rewrite, verify
 from ..ir.operators import BUILTINS
 from ..ir.printing import format_graph
+from ..partition import Backend, Partitioner, Report
+from ..partition.backend import CompileSpecs, checked_specs
 from ..runtime.structure import Interface
+from .lowered import LoweredModule, restore_delegate
 from .program import Program
 
 Pass = Callable[[Graph], Graph]
@@ -44,6 +47,8 @@ class EdgeProgram:
         self._target = target
         self._state: dict[Value, torch.Tensor] = {}
         self._custom: frozenset[str] = frozenset()
+        self.partitions: tuple[Report, ...] = ()
+        """What has been delegated, and why the rest was not."""
         if os.environ.get("EDGELING_VERIFY"):
             for method in methods:
                 verify(method.graph)
@@ -56,9 +61,12 @@ class EdgeProgram:
         return self._methods[name]
 
     def _map(self, function: Pass, target: targets.Target | None) -> EdgeProgram:
-        methods = [dataclasses.replace(method, graph=function(method.graph)) for method in self._methods.values()]
+        return self._with({name: function(graph) for name, graph in self.graphs.items()}, target)
+
+    def _with(self, graphs: Mapping[str, Graph], target: targets.Target | None) -> EdgeProgram:
+        methods = [dataclasses.replace(method, graph=graphs[name]) for name, method in self._methods.items()]
         result = EdgeProgram(methods, target)
-        result._custom = self._custom
+        result._custom, result.partitions = self._custom, self.partitions
         return result
 
     @property
@@ -108,6 +116,15 @@ class EdgeProgram:
         ordered = list(steps)
         return self._map(apply, self._target)
 
+    def to_backend(self, partitioner: Partitioner) -> EdgeProgram:
+        """Delegate all that the partitioner's backend supports. `partitions` of the result tells what that was."""
+        if not isinstance(partitioner, Partitioner):
+            raise ExportError(f"to_backend takes a Partitioner, not {partitioner!r}. Pass Partitioner(backend).")
+        graphs, reports = partitioner.partition(self.graphs)
+        result = self._with(graphs, self._target)
+        result.partitions += tuple(reports)
+        return result
+
     def lower(self, target: str | targets.Target = "cpu", *, custom_operators: Iterable[str] = ()) -> EdgeProgram:
         """The program in the target's operators. `custom_operators` are left for a plug-in's kernels."""
         chosen = targets.resolve(target)
@@ -115,6 +132,8 @@ class EdgeProgram:
             raise ExportError(f"the program is already lowered for '{self._target.name}'. Lower the earlier stage.")
         custom = frozenset([custom_operators] if isinstance(custom_operators, str) else custom_operators)
         lowered = self._map(chosen.lower, chosen)
+        if isinstance(chosen, targets.DelegatingTarget):
+            lowered = lowered.to_backend(chosen.partitioner())._map(targets.Cpu().lower, chosen)
         lowered._custom = custom
         return lowered._legalize(chosen)
 
@@ -138,7 +157,8 @@ class EdgeProgram:
         same = self._target is not None and self._target.name == chosen.name
         lowered = self._legalize(chosen) if same else self.lower(chosen)  # a pass may have run since lowering
         methods = list(lowered._methods.values())
-        return Program(*emit_program(methods, chosen.name, checked_metadata(metadata), stock=chosen.stock))
+        buffer, origins = emit_program(methods, chosen.name, checked_metadata(metadata), stock=chosen.stock)
+        return Program(buffer, origins, lowered.partitions)
 
 
 def to_edge(exported: ExportedProgram | Mapping[str, ExportedProgram]) -> EdgeProgram:
@@ -146,4 +166,28 @@ def to_edge(exported: ExportedProgram | Mapping[str, ExportedProgram]) -> EdgePr
     programs = dict(exported) if isinstance(exported, Mapping) else {"forward": exported}
     if not programs or not all(isinstance(program, ExportedProgram) for program in programs.values()):
         raise ExportError("to_edge takes the result of torch.export.export, or a dict of them by method name.")
-    return EdgeProgram(import_methods(programs))._map(passes.simplify, None)
+    imported = EdgeProgram(import_methods(programs))
+    return imported._map(lambda graph: passes.simplify(rewrite(graph, [restore_delegate])), None)
+
+
+def to_backend(
+    backend: Backend | str | targets.DelegatingTarget,
+    edge: EdgeProgram | ExportedProgram,
+    compile_specs: CompileSpecs = (),
+    *,
+    inline: bool = False,
+) -> LoweredModule:
+    """Delegate a whole graph, or refuse it. The module can be called, placed inside another, and exported.
+
+    A target, or its name, stands for its backend with the target's own passes and compile specs.
+    """
+    edge = edge if isinstance(edge, EdgeProgram) else to_edge(edge)
+    method, specs = edge._find(None), checked_specs(compile_specs)
+    if not isinstance(backend, Backend):
+        target = targets.resolve(backend)
+        if not isinstance(target, targets.DelegatingTarget):
+            raise ExportError(f"target '{target.name}' has no backend. Use edgeling.export for it.")
+        usual, method = target.partitioner(), dataclasses.replace(method, graph=target.lower(method.graph))
+        backend, specs = usual.backend, usual.compile_specs | specs
+    delegated = EdgeProgram([method]).to_backend(Partitioner(backend, specs, whole=True, inline=inline))
+    return LoweredModule(delegated._find(None))

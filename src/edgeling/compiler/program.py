@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ..errors import ExportError
 from ..format import write_atomically
 from ..ir import Origin
+from ..partition import Report
 
 
 @dataclass(frozen=True, repr=False)
@@ -15,6 +16,8 @@ class Program:
     """The whole .pte file."""
     origins: Mapping[str, Sequence[tuple[Origin, ...]]]
     """For each method, where in the model each instruction comes from."""
+    partitions: Sequence[Report] = ()
+    """What was delegated, and why the rest was not."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """A file that is already there stays whole unless this succeeds."""

@@ -38,4 +38,5 @@ def emit_program(
         SIGNATURE_KEY: bytes(encode(records.Signature(tuple(signatures)))),
         MANIFEST_KEY: json.dumps(manifest, separators=(",", ":")).encode(),
     }
-    return write_program(plans, stored.constants, stored.initial_values, named_data), origins
+    blobs = list(stored.inline_blobs), list(stored.segment_blobs)
+    return write_program(plans, stored.constants, stored.initial_values, named_data, *blobs), origins

@@ -78,6 +78,7 @@ class Assembly:
         """By instruction."""
         self.current_origins: tuple[Origin, ...] = ()
         self._operators: dict[str, int] = {}
+        self._delegates: dict[records.Delegate, int] = {}
         self._shared: dict[str, int] = {}
         self._buffers: list[Buffer] = []
         self._loops: list[tuple[int, set[Buffer]]] = []
@@ -121,12 +122,15 @@ class Assembly:
         self.actions.append(action)
         self.origins.append(self.current_origins)
 
-    def call(self, operator: str, arguments: Sequence[int | TensorSlot]) -> None:
+    def call(self, callee: str | records.Delegate, arguments: Sequence[int | TensorSlot]) -> None:
         for argument in arguments:
             if isinstance(argument, TensorSlot):
                 self.use(argument.buffer)
         indices = tuple(item.index if isinstance(item, TensorSlot) else item for item in arguments)
-        self.append(records.KernelCall(self._operators.setdefault(operator, len(self._operators)), indices))
+        if isinstance(callee, str):
+            self.append(records.KernelCall(self._operators.setdefault(callee, len(self._operators)), indices))
+        else:
+            self.append(records.DelegateCall(self._delegates.setdefault(callee, len(self._delegates)), indices))
 
     def jump_unless(self, condition: int) -> tuple[int, int]:
         """A jump forward, to be completed by `land`."""
@@ -173,4 +177,5 @@ class Assembly:
             "values": tuple(map(records.Value, contents)),
             "chains": (records.Chain(instructions=tuple(map(records.Instruction, self.actions))),),
             "operators": tuple(records.Operator(*name.partition(".")[::2]) for name in self._operators),
+            "delegates": tuple(self._delegates),
         }

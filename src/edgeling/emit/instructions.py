@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..format import records
-from ..ir import ASSERT, COND, UPDATE, WHILE, Graph, Node, ScalarType, Symbolic, TensorType, Value
-from ..ir.sizes import apply, kind_of
+from ..ir import ASSERT, COND, DELEGATE, UPDATE, WHILE, Graph, Node, ScalarType, Symbolic, TensorType, Value
+from ..ir.sizes import apply, kind_of, substitute
 from ..ops import Argument, Kind, Trait
 from .assembly import FOREVER, STATE_ARENA, Assembly, Buffer, TensorSlot, scalar_record
 from .scalars import ScalarScope, placeholder
@@ -102,6 +102,8 @@ class Emitter:
             self._cond(node)
         elif node.operator is WHILE:
             self._while(node)
+        elif node.operator is DELEGATE:
+            self._delegate(node)
         elif _moves_no_data(node):
             self._view(node)
         elif node.operator is not UPDATE:
@@ -146,6 +148,17 @@ class Emitter:
                 slot.buffer.reusable = self._reusable(node) if position == 0 else ()
             self._bind(output, slot)
         assembly.call(operator.file_name, arguments)
+
+    def _delegate(self, node: Node) -> None:
+        region = node["region"]
+        symbols = dict(zip(region.symbols, node["sizes"], strict=True))
+        scalars = [substitute(scalar, symbols) for scalar in region.scalars]
+        arguments = [self._slot(item) for item in (*node["inputs"], *scalars)]
+        results = [self.assembly.tensor(output.tensor_type) for output in node.outputs]
+        for output, slot in zip(node.outputs, results, strict=True):
+            slot.buffer.reusable = ()
+            self._bind(output, slot)
+        self.assembly.call(self.stored.delegate(region), [*arguments, *results])
 
     def _reusable(self, node: Node) -> tuple[Buffer, ...]:
         if not node.operator.overwrites or (self.stock and Trait.POINTWISE not in node.operator.traits):

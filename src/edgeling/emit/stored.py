@@ -1,10 +1,14 @@
-"""The tensors that a file stores for all of its methods: constants, and the initial values of mutable buffers."""
+"""What a file stores for all of its methods: constants, the initial values of mutable buffers, and blobs."""
 
 import torch
 import xxhash
 
-from ..ir import Value
+from ..errors import ExportError
+from ..format import records
+from ..ir import Delegation, Value
 from .memory import aligned
+
+_MOST_INLINE_BYTES = 2**31 - 2**27  # the tables cannot pass 2 GiB
 
 
 def _bytes_of(tensor: torch.Tensor) -> memoryview:
@@ -12,12 +16,14 @@ def _bytes_of(tensor: torch.Tensor) -> memoryview:
 
 
 class StoredData:
-    """Indices count from 1, as in the file."""
+    """Tensors' indices count from 1, as in the file."""
 
     def __init__(self) -> None:
         self.constants: list[memoryview] = []
         self.initial_values: list[memoryview] = []
         self.state_bytes = 0
+        self.inline_blobs: dict[bytes, int] = {}
+        self.segment_blobs: dict[bytes, int] = {}
         self._by_digest: dict[bytes, int] = {}
         self._states: dict[Value, tuple[int, int]] = {}
 
@@ -36,3 +42,14 @@ class StoredData:
             self._states[value] = len(self.initial_values), self.state_bytes
             self.state_bytes += aligned(len(self.initial_values[-1]))
         return self._states[value]
+
+    def delegate(self, region: Delegation) -> records.Delegate:
+        """Equal blobs are stored once."""
+        blobs = self.inline_blobs if region.inline else self.segment_blobs
+        place = records.DataReference(not region.inline, blobs.setdefault(region.blob, len(blobs)))
+        if region.inline and (size := sum(map(len, blobs))) > _MOST_INLINE_BYTES:
+            raise ExportError(
+                f"the inline blobs take {size:,} bytes, and the limit is {_MOST_INLINE_BYTES:,}. Put them in segments."
+            )
+        specs = tuple(records.CompileSpec(key, value) for key, value in region.compile_specs.items())
+        return records.Delegate(region.backend, place, specs)

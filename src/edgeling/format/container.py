@@ -40,11 +40,16 @@ def write_program(
     constants: Sequence[Chunk],
     initial_values: Sequence[Chunk],
     named_data: Mapping[str, Chunk],
+    inline_blobs: Sequence[bytes] = (),
+    segment_blobs: Sequence[bytes] = (),
 ) -> bytes:
-    """A whole file. A tensor's `data_index` is its position among the constants or the initial values, from 1."""
+    """A whole file. A tensor's `data_index` is its position among the constants or the initial values, from 1.
+
+    A delegate's index is the position of its blob in one of the two lists, from 0.
+    """
     import xxhash  # only writing needs it, and a device only reads
 
-    segments: list[Sequence[Chunk]] = []
+    segments: list[Sequence[Chunk]] = [[blob] for blob in segment_blobs]
 
     def add_segment(tensors: Sequence[Chunk]) -> records.Subsegments:
         chunks, places = _concatenate([[tensor] for tensor in tensors])
@@ -55,7 +60,8 @@ def write_program(
     mutable_offsets = (add_segment(initial_values),) if initial_values else ()
     names = tuple(records.NamedData(key, len(segments) + index) for index, key in enumerate(named_data))
     body, places = _concatenate(segments + [[data] for data in named_data.values()])
-    program = records.Program(0, tuple(plans), (), (), tuple(places), constant_offsets, mutable_offsets, names)
+    inline = tuple(map(records.InlineData, inline_blobs))
+    program = records.Program(0, tuple(plans), (), inline, tuple(places), constant_offsets, mutable_offsets, names)
 
     tables = encode(program, _IDENTIFIER)
     size = len(tables) + _HEADER.size
@@ -84,6 +90,10 @@ class ProgramFile:
             if start + place.size <= len(self.data):
                 return self.data[start : start + place.size]
         raise ProgramError("the file is cut short or damaged: a segment lies outside it. Export or copy it again.")
+
+    def blob(self, delegate: records.Delegate) -> bytes | memoryview:
+        place = delegate.data or records.DataReference()
+        return self.segment(place.index) if place.in_segment else self.program.inline_delegate_data[place.index].data
 
     def named_data(self, key: str) -> memoryview | None:
         return next((self.segment(entry.segment) for entry in self.program.named_data if entry.key == key), None)

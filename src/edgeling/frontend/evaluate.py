@@ -6,7 +6,20 @@ from typing import Any
 import torch
 
 from ..errors import InputError
-from ..ir import ASSERT, COND, UPDATE, WHILE, Graph, InvalidGraphError, Node, Symbol, TensorType, Value
+from ..ir import (
+    ASSERT,
+    COND,
+    DELEGATE,
+    UPDATE,
+    WHILE,
+    Delegation,
+    Graph,
+    InvalidGraphError,
+    Node,
+    Symbol,
+    TensorType,
+    Value,
+)
 from ..ir.builder import dtype_of
 from ..ir.graph import scalars_of
 from ..ir.operators import REFERENCES
@@ -105,6 +118,8 @@ class _Frame:
             while self.region(node.regions[0], carried + operands)[0]:
                 carried = self.region(node.regions[1], carried + operands)
             return carried
+        if node.operator is DELEGATE:
+            return evaluate_delegation(node["region"], *to_torch((node["inputs"], node["sizes"]), self.look_up))
         if node.operator is UPDATE:
             self.updates.append((node["target"], self.look_up(node["value"]).clone()))
         elif node.operator is not ASSERT:
@@ -112,6 +127,11 @@ class _Frame:
         elif not self.look_up(node["condition"]):
             raise InputError(node["message"])
         return []
+
+
+def evaluate_delegation(region: Delegation, inputs: Sequence[torch.Tensor], sizes: Sequence[Any]) -> list[Any]:
+    frame = _Frame({}, dict(zip(region.symbols, sizes, strict=True)))
+    return frame.region(region.graph, list(map(_own_memory, inputs)))
 
 
 def evaluate(graph: Graph, inputs: Sequence[Any], state: dict[Value, torch.Tensor] | None = None) -> list[Any]:

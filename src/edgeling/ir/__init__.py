@@ -12,8 +12,9 @@ A pass is a function from graph to graph, usually `rewrite` with a few rules:
 """
 
 from .builder import Builder, constant
+from .delegation import Delegation
 from .graph import Graph, Method, Node, Origin, Quantization, ScalarType, TensorType, Type, Value
-from .operators import ASSERT, COND, UPDATE, WHILE, find_operator, reference
+from .operators import ASSERT, COND, DELEGATE, UPDATE, WHILE, find_operator, reference
 from .rewrite import Replacement, Rewriter, Rule, rewrite, rule
 from .sizes import Scalar, Size, Symbol, Symbolic, bounds, upper_bound
 from .verify import InvalidGraphError, verify
@@ -21,9 +22,11 @@ from .verify import InvalidGraphError, verify
 __all__ = [
     "ASSERT",
     "COND",
+    "DELEGATE",
     "UPDATE",
     "WHILE",
     "Builder",
+    "Delegation",
     "Graph",
     "InvalidGraphError",
     "Method",

@@ -1,4 +1,4 @@
-"""Operators by name, and the four that belong to the IR itself."""
+"""Operators by name, and those that belong to the IR itself."""
 
 import functools
 from collections.abc import Callable
@@ -17,7 +17,10 @@ ASSERT = parse("edge::check(Scalar condition, str message) -> ()")
 UPDATE = parse("edge::update(Tensor(a!) target, Tensor value) -> ()")
 """Once the method has ended, the target (a mutable buffer or an input) holds the value."""
 
-BUILTINS = (COND, WHILE, ASSERT, UPDATE)
+DELEGATE = parse("edge::delegate(Tensor[] inputs, SymInt[] sizes, str region) -> Tensor[]")
+"""`region` is a Delegation, and `sizes` are the values of its symbols."""
+
+BUILTINS = (COND, WHILE, ASSERT, UPDATE, DELEGATE)
 
 REFERENCES: dict[str, Callable[..., Any]] = {}
 

@@ -17,6 +17,7 @@ DTYPES = {
     **{9: "complex64", 10: "complex128", 11: "bool", 15: "bfloat16", 27: "uint16"},
 }
 _ERROR_INPUT = 2
+ERROR_DELEGATE = 4
 
 
 class Error(ctypes.Structure):
@@ -40,6 +41,10 @@ class Value(ctypes.Structure):
     )
 
 
+class Setting(ctypes.Structure):
+    _fields_ = (("key", c_char_p), ("value", c_char_p), ("size", c_size_t))
+
+
 class Options(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -49,6 +54,8 @@ class Options(ctypes.Structure):
         ("allocator", c_void_p),
         ("plugins", POINTER(c_void_p)),
         ("plugin_count", c_size_t),
+        ("delegate_options", POINTER(Setting)),
+        ("delegate_option_count", c_size_t),
     )
 
 

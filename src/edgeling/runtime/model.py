@@ -8,14 +8,16 @@ import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ..errors import InputError, ProgramError
 from . import library as c
 from .method import Handle, Method
+from .plugins import Plugin, installed_plugins, offer
 from .structure import Interface
 
 _MANIFEST_KEY = b"edgeling.manifest"
@@ -138,35 +140,40 @@ def load(
     low_memory: bool = False,
     memory_limit: int | None = None,
     plugins: Iterable[str | os.PathLike[str]] = (),
+    delegate_options: Mapping[str, str] | None = None,
 ) -> Model:
     """Load a .pte file from its path, which is mapped, or from its bytes, which are copied.
 
     `threads` defaults to one per core, at most 8. `low_memory` uses weights in place even where a transformed copy
     would be faster. A program that needs more than `memory_limit` bytes (16 GiB) is refused. `plugins` are shared
-    libraries with the kernels of custom operators.
+    libraries with custom operators or delegates; that of an installed backend is found without them.
+    `delegate_options` go to the delegates, as in `{"apple.device": "cpu"}`.
     """
     if threads is not None and not (isinstance(threads, numbers.Integral) and 1 <= threads <= _MAX_THREADS):
         raise InputError(f"threads must be from 1 to {_MAX_THREADS}, or None for one per core, but is {threads!r}.")
     if memory_limit is not None and not (isinstance(memory_limit, numbers.Real) and 1 <= memory_limit < 2**64):
         raise InputError(f"memory_limit must be a positive number of bytes, but is {memory_limit!r}.")
-    paths = [plugins] if isinstance(plugins, str | os.PathLike) else plugins
-    entries = [c.load_plugin(os.fspath(path)) for path in paths]
-    flags = c.SKIP_CHECKSUM * (not verify_checksum) | c.LOW_MEMORY * bool(low_memory)
-    table = (ctypes.c_void_p * len(entries))(*entries)
-    options = c.Options(ctypes.sizeof(c.Options), threads or 0, flags, int(memory_limit or 0), None, table, len(table))
-
-    address, error, memory = ctypes.c_void_p(), c.Error(), None
-    if isinstance(source, bytes | bytearray | memoryview):
-        memory = _aligned_copy(source)
-        status = c.library().edgeling_load_memory(memory.ctypes.data, memory.size, options, address, error)
-    elif isinstance(source, str | os.PathLike) and b"\0" not in os.fsencode(source):
-        status = c.library().edgeling_load_file(os.fsencode(source), options, address, error)
-    else:
+    memory = _aligned_copy(source) if isinstance(source, bytes | bytearray | memoryview) else None
+    if memory is None and not (isinstance(source, str | os.PathLike) and b"\0" not in os.fsencode(source)):
         came = type(source).__name__
         raise ProgramError(f"expected a file's path or bytes, such as `program.buffer`, but got this {came}.")
+    flags = c.SKIP_CHECKSUM * (not verify_checksum) | c.LOW_MEMORY * bool(low_memory)
+    options = c.Options(ctypes.sizeof(c.Options), threads or 0, flags, int(memory_limit or 0))
+    address, error = ctypes.c_void_p(), c.Error()
+
+    def attempt(offered: list[Plugin]) -> int:
+        offer(options, offered, delegate_options or {})
+        if memory is None:
+            return c.library().edgeling_load_file(os.fsencode(cast(str, source)), options, address, error)
+        return c.library().edgeling_load_memory(memory.ctypes.data, memory.size, options, address, error)
+
+    given = [Plugin(Path(path)) for path in ([plugins] if isinstance(plugins, str | os.PathLike) else plugins)]
+    status = attempt(given)
+    if status == c.ERROR_DELEGATE and (installed := installed_plugins(source)):
+        status = attempt(given + installed)
     if status:
         raise ProgramError(*error.exception(status).args)
-    handle = Handle(address.value, (memory, table))
+    handle = Handle(address.value, (memory, options))
     try:
         return Model(handle, lambda: _stock_containers(source))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as cause:

@@ -1,14 +1,16 @@
 """What a program is compiled for. Each target is a package that knows nothing of the others."""
 
+import inspect
 from collections.abc import Callable
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from ..errors import ExportError
 from ..ir import Graph, Node
+from ..partition import Partitioner
 from .cpu import Cpu
 from .portable import Portable
 
-__all__ = ["NAMES", "Cpu", "Portable", "Target", "resolve"]
+__all__ = ["NAMES", "Cpu", "DelegatingTarget", "Portable", "Target", "resolve"]
 
 
 @runtime_checkable
@@ -26,13 +28,26 @@ class Target(Protocol):
     def supports(self, node: Node) -> bool: ...
 
 
-_TARGETS: dict[str, Callable[[], Target]] = {"cpu": Cpu, "portable": Portable}
+@runtime_checkable
+class DelegatingTarget(Target, Protocol):
+    """After `lower`, the compiler partitions the graph, and lowers what is left as for `cpu`."""
+
+    def partitioner(self) -> Partitioner: ...
+
+
+_TARGETS: dict[str, Callable[..., Target]] = {"cpu": Cpu, "portable": Portable}
 NAMES = tuple(_TARGETS)
 
 
-def resolve(target: str | Target) -> Target:
+def resolve(target: str | Target, **options: Any) -> Target:
+    """The options are for a target that is given by name."""
     if isinstance(target, Target):
         return target
     if not isinstance(target, str) or target not in _TARGETS:
         raise ExportError(f"there is no target {target!r}. Choose from: {', '.join(NAMES)}.")
-    return _TARGETS[target]()
+    if unknown := options.keys() - inspect.signature(_TARGETS[target]).parameters.keys():
+        option = min(unknown)
+        others = [name for name, kind in _TARGETS.items() if option in inspect.signature(kind).parameters]
+        cure = f"It belongs to {' and '.join(others)}." if others else "Leave it out."
+        raise ExportError(f"target '{target}' has no option '{option}'. {cure}")
+    return _TARGETS[target](**options)
