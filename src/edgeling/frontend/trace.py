@@ -151,8 +151,9 @@ def _record(function: Any, args: Any, kwargs: Any, inputs: list[Value], function
         fakes = [torch.empty(list(map(convert, v.shape)), dtype=getattr(torch, v.dtype.name)) for v in inputs]
         for fake, stand_in in zip(fakes, stand_ins.values(), strict=True):
             recorder.operands[id(fake)] = fake, Operand(stand_in, fake)
+        traced: Any = torch.func.functionalize(run) if functionalize else run
         with recorder:
-            result = torch.func.functionalize(run)(*fakes) if functionalize else run(*fakes)
+            result = traced(*fakes)
         if result is NotImplemented:
             raise NotImplementedError
         results = [recorder.operand(leaf) for leaf in pytree.tree_leaves(result)]
