@@ -27,7 +27,7 @@ from .scalars import Scalars
 from .translate import Operand, Translator
 from .whole import expands_on_capture
 
-_TORCH_FUNCTIONS = FUNCTIONS | {
+_TORCH_FUNCTIONS: dict[str, Any] = FUNCTIONS | {
     "min": torch.sym_min,
     "max": torch.sym_max,
     "float": torch.sym_float,
