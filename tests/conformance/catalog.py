@@ -38,7 +38,7 @@ UNCLAIMED = {
     "computed at export, as they take no tensor": "signal.* linspace* logspace* eye tri?_indices broadcast_shapes",
 }
 # Export refuses some of their samples: a size comes from tensor data and has no bound, or the result is complex32.
-PARTLY_REFUSED = ("masked_select", "narrow", "repeat_interleave", "tensor_split", "complex", "view_as_complex")
+PARTLY_REFUSED = ("masked_select", "narrow", "repeat_interleave", "tensor_split", "complex", "polar", "view_as_complex")
 
 
 def _matches(name, patterns):
