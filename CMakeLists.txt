@@ -5,6 +5,8 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(edgeling VERSION ${version} LANGUAGES C CXX)
 
 option(BUILD_SHARED_LIBS "Build the runtime as a shared library" ON)
+option(EDGELING_RUNNER "Build the stand-alone runner, edgeling-run" ON)
+option(EDGELING_FUZZER "Build edgeling-fuzz, with Clang" OFF)
 option(EDGELING_WERROR "Treat warnings as errors" OFF)
 option(EDGELING_SIMDE "Emulate AVX-512 with SIMDe, to test its kernels on a CPU without it" OFF)
 
@@ -16,3 +18,10 @@ add_subdirectory(native)
 
 install(TARGETS edgeling LIBRARY DESTINATION edgeling/runtime ARCHIVE DESTINATION edgeling/runtime)
 install(FILES native/include/edgeling.h DESTINATION edgeling/include)
+
+# An installed package builds the runner for devices from these.
+if(SKBUILD)
+  install(FILES CMakeLists.txt pyproject.toml DESTINATION edgeling/sources)
+  install(DIRECTORY native DESTINATION edgeling/sources PATTERN __pycache__ EXCLUDE)
+  install(DIRECTORY src/edgeling/ops DESTINATION edgeling/sources/src/edgeling PATTERN __pycache__ EXCLUDE)
+endif()

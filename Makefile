@@ -7,7 +7,7 @@ export ORT_DISABLE_TELEMETRY := 1
 
 NATIVE_SOURCES = $(shell find native examples tests -name '*.h' -o -name '*.c' -o -name '*.cpp' -o -name '*.cc' 2>/dev/null)
 
-.PHONY: demo test lint bench sweep conformance operator-table native clean
+.PHONY: demo test lint bench sweep conformance operator-table native sanitized fuzz clean
 .NOTPARALLEL:
 
 PHOTO = $$($(BIN)/python -c 'import matplotlib; print(matplotlib.get_data_path())')/sample_data/grace_hopper.jpg
@@ -47,6 +47,19 @@ native:
 	cmake -S . -B build/native -G Ninja -DCMAKE_BUILD_TYPE=Release -DEDGELING_WERROR=ON $(CMAKE_ARGS)
 	cmake --build build/native
 	cmake --install build/native --prefix src
+
+SANITIZERS = -O1 -gline-tables-only -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize=function,vptr
+
+# edgeling-run and edgeling-fuzz, under the address and undefined-behaviour sanitizers.
+sanitized:
+	cmake -S . -B build/sanitized -G Ninja -DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++ -DBUILD_SHARED_LIBS=OFF \
+	  -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="$(SANITIZERS)" -DEDGELING_FUZZER=ON
+	cmake --build build/sanitized
+
+fuzz: sanitized
+	mkdir -p build/corpus
+	EDGELING_MAX_ISA=$$(uname -m | sed "s,x86_64,avx2,;s,aarch64,,") UBSAN_OPTIONS=halt_on_error=1 build/sanitized/edgeling-fuzz -max_total_time=1200 -timeout=10 \
+	  -artifact_prefix=build/ $(ARGS) build/corpus tests/fuzz/corpus
 
 clean:
 	rm -rf build src/edgeling/runtime/libedgeling.* src/edgeling/include

@@ -186,3 +186,11 @@ edgeling_status edgeling_time_instructions(edgeling_model* model, size_t method,
   model->methods[method].nanoseconds = nanoseconds;
   return kOk;
 }
+
+edgeling_status edgeling_observe(edgeling_model* model, size_t method, edgeling_observer observer, void* user_data) {
+  if (method >= model->methods.size) return EDGELING_ERROR_INPUT;
+  const Exclusive exclusive(*model);
+  model->methods[method].observer = observer;
+  model->methods[method].observer_data = user_data;
+  return kOk;
+}

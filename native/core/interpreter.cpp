@@ -1,6 +1,7 @@
 #include "core/interpreter.h"
 
 #include "core/custom_call.h"
+#include "core/ports.h"
 #include "core/staging.h"
 
 namespace edgeling {
@@ -101,6 +102,22 @@ Status read_condition(const Value& value, bool& condition, Message& message) {
   return kOk;
 }
 
+// A call's last argument is what it returns: a tensor, or a list of them.
+void show_results(const Method& method, size_t index) {
+  const Span<const int32_t> arguments = method.instructions[index].arguments;
+  if (!arguments.size) return;
+  const int32_t* last = arguments.end() - 1;
+  const Value& returned = method.values[*last];
+  const Span<const int32_t> slots{returned.tag == Tag::kTensorList ? returned.slots : last,
+                                  returned.tag == Tag::kTensorList ? size_t{returned.length} : 1};
+  for (size_t i = 0; i < slots.size; ++i) {
+    const Value& result = method.values[slots[i]];
+    if (!is_bound_tensor(result) || result.tensor->dim_order) continue;
+    const edgeling_value described = describe_value(result);
+    method.observer(method.observer_data, index, i, &described);
+  }
+}
+
 Status locate(Status status, const Method& method, size_t index, Message& message) {
   return message.prefix(status, "{} (instruction {} of '{}'): ", method.instructions[index].op->name, index,
                         method.name);
@@ -143,6 +160,7 @@ Status run_method(Method& method, Resources& resources, Message& message) {
       if (!condition && instruction.assertion) return message.set(EDGELING_ERROR_INPUT, "{}", instruction.assertion);
       if (!condition) next = static_cast<size_t>(instruction.second);
     }
+    if (method.observer) show_results(method, index);
     if (method.nanoseconds) {
       const uint64_t now = platform::nanoseconds();
       method.nanoseconds[index] += now - clock;

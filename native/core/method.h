@@ -76,6 +76,8 @@ struct Method {
   InitialValue* state;
   Span<StagedTensor> staging;
   uint64_t* nanoseconds;
+  edgeling_observer observer;
+  void* observer_data;
 };
 
 }  // namespace edgeling

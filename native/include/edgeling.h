@@ -238,6 +238,13 @@ EDGELING_API void edgeling_reset(edgeling_model* model);
  * instruction_count entries. */
 EDGELING_API edgeling_status edgeling_time_instructions(edgeling_model* model, size_t method, uint64_t* nanoseconds);
 
+/* Receives one of an instruction's tensor results, which is valid during the call. It must not use the model. */
+typedef void (*edgeling_observer)(void* user_data, size_t instruction, size_t position, const edgeling_value* result);
+
+/* Until it is called again with NULL, runs of the method show each instruction's contiguous results to the observer. */
+EDGELING_API edgeling_status edgeling_observe(edgeling_model* model, size_t method, edgeling_observer observer,
+                                              void* user_data);
+
 #ifdef __cplusplus
 }
 #endif

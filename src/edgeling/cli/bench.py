@@ -1,20 +1,19 @@
 """`edgeling bench`"""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ..devices import Call, Setup, find_device
 from ..devtools import timing
 from ..devtools.summary import summarize
 from ..errors import InputError
 from ..models.arrays import InputReader
 from ..models.classifier import Classifier
-from ..runtime import load
 from .console import log, reporting, size
-from .options import MODEL_HELP, File, Json, MethodName, Threads
+from .options import MODEL_HELP, AdbHost, DeviceName, File, Json, MemoryLimit, MethodName, Threads
 
 
 def command(
@@ -30,39 +29,49 @@ def command(
     ] = None,
     method: MethodName = None,
     threads: Threads = None,
+    device: DeviceName = "local",
+    adb_host: AdbHost = None,
+    memory_limit: MemoryLimit = None,
     as_json: Json = False,
 ) -> None:
     """Measure latency, load time and memory."""
     with reporting(as_json) as result:
-        start = time.perf_counter()
-        model = load(file, threads=threads)
-        load_ms = (time.perf_counter() - start) * 1e3
-        chosen = model.method(method)
-        if inputs:
-            values = InputReader(chosen.inputs, Classifier.from_metadata(model.metadata)).read(inputs)
-        else:
-            values = timing.synthetic_inputs(summarize(file).method(chosen.name).inputs)
-
-        def call() -> None:
-            model.reset()  # State that grows, such as a cache's position, would overflow.
-            chosen.run_flat(values)
-
-        first_ms = timing.milliseconds(call)
-        memory = {**vars(model.memory), "file_bytes": file.stat().st_size, "peak_bytes": timing.peak_memory_bytes()}
-        rivals = [_eager(against_pytorch, values, model.threads)] if against_pytorch else []
-        ours, *others = timing.measure([call, *rivals], runs)
+        if against_pytorch and device != "local":
+            raise InputError("--against-pytorch compares on this machine. Leave it out, or leave out --device.")
+        with find_device(device, adb_host).open(file, Setup(threads, memory_limit)) as session:
+            chosen = session.outline.method(method)
+            if inputs:
+                values = InputReader(chosen.inputs, Classifier.from_metadata(session.outline.metadata)).read(inputs)
+            else:
+                values = timing.synthetic_inputs(summarize(file).method(chosen.name).inputs)
+            call = Call(values, method)
+            found = session.measure(call, 1 if against_pytorch else runs)
+            ours, others = timing.Latency.of(found.runs / 1e6), []
+            if against_pytorch:
+                rival = _eager(against_pytorch, values, found.threads)
+                ours, *others = timing.measure([lambda: next(session.run([call])), rival], runs)
 
         shapes = {port.name: list(getattr(v, "shape", ())) for port, v in zip(chosen.inputs, values, strict=True)}
-        result.data = {"threads": model.threads, "instruction_set": model.instruction_set, "inputs": shapes}
-        result.data |= {**vars(ours), "load_ms": load_ms, "first_run_ms": first_ms, "memory": memory}
-        result.lines = [
-            f"inputs    {', '.join(f'{name} {shape}' for name, shape in shapes.items())}",
-            f"latency   {ours.median_ms:.3f} ms (median of {ours.runs}; least {ours.min_ms:.3f}, 90% under "
-            f"{ours.p90_ms:.3f}) on {model.threads} thread(s), {model.instruction_set}",
-            f"load      {load_ms:.1f} ms, then {first_ms:.1f} ms for the first call",
+        memory = {**found.memory, "file_bytes": file.stat().st_size}
+        result.data = {"device": device, "threads": found.threads, "instruction_set": found.instruction_set}
+        result.data |= {"inputs": shapes, "memory": memory}
+        result.lines = [f"inputs    {', '.join(f'{name} {shape}' for name, shape in shapes.items())}"]
+        if found.unit == "ns":
+            result.data |= {**vars(ours), "load_ms": found.load / 1e6, "first_run_ms": found.first_run / 1e6}
+            result.lines += [
+                f"latency   {ours.median_ms:.3f} ms (median of {ours.runs}; least {ours.min_ms:.3f}, 90% under "
+                f"{ours.p90_ms:.3f}) on {found.threads} thread(s), {found.instruction_set}",
+                f"load      {found.load / 1e6:.1f} ms, then {found.first_run / 1e6:.1f} ms for the first call",
+            ]
+        else:
+            result.data |= {found.unit: int(found.runs.min()), f"load_{found.unit}": found.load}
+            result.lines.append(f"cost      {found.runs.min():,} {found.unit} a call, after {found.load:,} to load")
+        result.lines.append(
             f"memory    {size(memory['allocated_bytes'])} allocated (arena {size(memory['arena_bytes'])}), "
-            f"{size(memory['file_bytes'])} mapped, process peak {size(memory['peak_bytes'])}",
-        ]
+            f"{size(memory['file_bytes'])} mapped, process peak {size(memory['peak_bytes'])}"
+        )
+        if device.startswith("qemu") and found.unit == "ns":
+            log.warning("these are an emulator's times, which say nothing about real hardware.")
         for eager in others:
             speedup = eager.median_ms / ours.median_ms
             result.data |= {"pytorch": eager, "speedup": speedup}

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from ..devices import DEVICE_NAMES
 from ..errors import InputError
 
 MODEL_HELP = "timm:NAME, torchvision:NAME, hf:REPO_OR_DIR, a .pt2 file, or path.py:factory."
@@ -14,6 +15,11 @@ File = Annotated[Path, typer.Argument(metavar="FILE", help="A .pte file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object. Logs go to standard error.")]
 Threads = Annotated[int | None, typer.Option(metavar="N", help="Threads to run on. [default: one per core, at most 8]")]
 MethodName = Annotated[str | None, typer.Option(metavar="NAME", help="The method to call. [default: forward]")]
+DeviceName = Annotated[str, typer.Option(metavar="NAME", help=f"Where to run: {DEVICE_NAMES}.")]
+AdbHost = Annotated[str | None, typer.Option(metavar="HOST[:PORT]", help="The adb server that has the device.")]
+MemoryLimit = Annotated[
+    int | None, typer.Option(metavar="BYTES", min=1, help="Refuse a program that needs more. [default: 16 GiB]")
+]
 
 
 def check_output(path: Path, *inputs: Path) -> None:

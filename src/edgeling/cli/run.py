@@ -8,15 +8,14 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
+from ..devices import Call, Setup, find_device
 from ..devtools.accuracy import class_count, top_classes
 from ..devtools.summary import summarize
-from ..errors import InputError
 from ..format import write_atomically
 from ..models.arrays import InputReader, is_array_file
 from ..models.classifier import Classifier
-from ..runtime import load
 from .console import progress, reporting
-from .options import File, Json, MethodName, Threads, check_output
+from .options import AdbHost, DeviceName, File, Json, MemoryLimit, MethodName, Threads, check_output
 
 _SHOWN_CLASSES, _SHOWN_VALUES = 5, 8
 
@@ -33,23 +32,28 @@ def command(
     output: Annotated[Path | None, typer.Option("-o", "--output", help="Save the outputs as an .npz file.")] = None,
     method: MethodName = None,
     threads: Threads = None,
+    device: DeviceName = "local",
+    adb_host: AdbHost = None,
+    memory_limit: MemoryLimit = None,
     as_json: Json = False,
 ) -> None:
     """Run a file. A classifier prints its top classes."""
-    with reporting(as_json) as result, load(file, threads=threads) as model:
+    with (
+        reporting(as_json) as result,
+        find_device(device, adb_host).open(file, Setup(threads, memory_limit)) as session,
+    ):
         if output:
             check_output(output, file, *(inputs or ()))
-        chosen, classifier = model.method(method), Classifier.from_metadata(model.metadata)
+        chosen, classifier = session.outline.method(method), Classifier.from_metadata(session.outline.metadata)
         names = [value.name for value in summarize(file).method(chosen.name).outputs]
         reader, count = InputReader(chosen.inputs, classifier), class_count(chosen)
         labels = classifier.labels if len(classifier.labels) == count else ()
         calls, saved, result.data = reader.calls(inputs or ()), [], {"results": []}
-        for paths in progress(calls, len(calls), "Running") if len(calls) > 1 else calls:
-            arrays, title = reader.read(paths), ", ".join(map(str, paths))
-            try:
-                values = dict(zip(names, chosen.run_flat(arrays), strict=True))
-            except InputError as error:
-                raise InputError(f"{title}: {error}") from None
+        titles = [", ".join(map(str, paths)) for paths in calls]
+        answers = session.run(Call(reader.read(paths), method, label=titles[n]) for n, paths in enumerate(calls))
+        answers = progress(answers, len(calls), "Running") if len(calls) > 1 else answers
+        for paths, title, answer in zip(calls, titles, answers, strict=True):
+            values = dict(zip(names, answer, strict=True))
             is_image = bool(paths) and not is_array_file(paths[0])
             if is_image and reader.batch > 1:  # The image was repeated to fill the batch.
                 values = {name: v[:1] if np.shape(v)[:1] == (reader.batch,) else v for name, v in values.items()}

@@ -2,15 +2,17 @@
 
 import itertools
 import logging
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from ..devices import Call, Session
+from ..devices.outline import MethodOutline
 from ..errors import InputError
 from ..models.arrays import InputReader
-from ..runtime import Method, Model
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +25,7 @@ class Score:
     unreadable: list[Path] = field(default_factory=list)
 
 
-def class_count(method: Method) -> int | None:
+def class_count(method: MethodOutline) -> int | None:
     """The number of classes, if the first output holds one score for each."""
     port = method.outputs[0] if method.outputs else None
     if not port or len(port.shape) < 2 or set(port.shape[2:]) - {1} or "float" not in str(port.dtype):
@@ -38,8 +40,8 @@ def top_classes(scores: np.ndarray, count: int) -> np.ndarray:
     return best[~np.isnan(scores[best])]
 
 
-def score(model: Model, reader: InputReader, images: Iterable[tuple[Path, int]], limit: int | None) -> Score:
-    """Holds one batch at a time. `limit` counts the images that can be read."""
+def score(session: Session, reader: InputReader, images: Iterable[tuple[Path, int]], limit: int | None) -> Score:
+    """Holds only the images that the device has yet to answer. `limit` counts the images that can be read."""
     result = Score()
 
     def readable() -> Iterator[tuple[np.ndarray, int]]:
@@ -50,12 +52,16 @@ def score(model: Model, reader: InputReader, images: Iterable[tuple[Path, int]],
                 log.warning(str(error))
                 result.unreadable.append(path)
 
+    def calls() -> Iterator[Call]:
+        while batch := list(itertools.islice(stream, reader.batch)):
+            pixels = [image for image, _ in batch]
+            waiting.append([label for _, label in batch])
+            yield Call([reader.stack(pixels + pixels[-1:] * (reader.batch - len(batch)))], reset=True)
+
     preprocess, stream = reader.preprocessing, itertools.islice(readable(), limit)
-    while batch := list(itertools.islice(stream, reader.batch)):
-        pixels = [image for image, _ in batch]
-        model.reset()
-        scores = model.method().run_flat([reader.stack(pixels + pixels[-1:] * (reader.batch - len(batch)))])[0]
-        for row, (_, label) in zip(scores, batch, strict=False):
+    waiting: deque[list[int]] = deque()
+    for scores, *_ in session.run(calls()):
+        for row, label in zip(scores, waiting.popleft(), strict=False):
             best = top_classes(row, 5).tolist()
             result.images += 1
             result.top1_correct += label in best[:1]

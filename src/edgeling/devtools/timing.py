@@ -1,7 +1,5 @@
 """Latency, and inputs to measure it on."""
 
-import resource
-import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +20,10 @@ class Latency:
     min_ms: float
     p90_ms: float
 
+    @staticmethod
+    def of(times_ms: Any) -> "Latency":
+        return Latency(len(times_ms), *map(float, np.percentile(times_ms, (50, 0, 90))))
+
 
 def milliseconds(run: Callable[[], Any]) -> float:
     start = time.perf_counter()
@@ -40,12 +42,7 @@ def measure(calls: list[Callable[[], Any]], runs: int | None) -> list[Latency]:
                 time.sleep(0.05)  # The other engine's workers are still spinning.
                 call()
             taken += [milliseconds(call) for _ in turn]
-    return [Latency(runs, float(np.median(t)), min(t), float(np.percentile(t, 90))) for t in times]
-
-
-def peak_memory_bytes() -> int:
-    """This process's, the interpreter included."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return list(map(Latency.of, times))
 
 
 def synthetic_inputs(inputs: list[Value]) -> list[Any]:
@@ -57,9 +54,7 @@ def synthetic_inputs(inputs: list[Value]) -> list[Any]:
         if value.shape is None:
             return float(value.value) if value.dtype == "float" else value.value
         if value.dtype == "bfloat16":
-            import torch  # NumPy has no such type.
-
-            return torch.tensor(draw(Value(value.name, "float32", value.shape)), dtype=torch.bfloat16)
+            return draw(Value(value.name, "float32", value.shape))
         shape = [size if isinstance(size, int) else pick(size) for size in value.shape]
         try:
             return np.asarray(random.standard_normal(shape) if "float" in value.dtype else np.ones(shape), value.dtype)

@@ -83,6 +83,8 @@ class PortInfo(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("value", Value), ("dynamic", c_int32), ("mutated", c_int32))
 
 
+Observer = ctypes.CFUNCTYPE(None, c_void_p, c_size_t, c_size_t, POINTER(Value))
+
 _FUNCTIONS = {
     "load_file": (c_int, c_char_p, POINTER(Options), POINTER(c_void_p), POINTER(Error)),
     "load_memory": (c_int, c_void_p, c_size_t, POINTER(Options), POINTER(c_void_p), POINTER(Error)),
@@ -95,6 +97,7 @@ _FUNCTIONS = {
     "run": (c_int, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p, c_size_t, c_void_p),
     "reset": (None, c_void_p),
     "time_instructions": (c_int, c_void_p, c_size_t, c_void_p),
+    "observe": (c_int, c_void_p, c_size_t, c_void_p, c_void_p),
 }
 
 

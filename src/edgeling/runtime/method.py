@@ -114,5 +114,24 @@ class Method:
             with self._handle.lock, contextlib.suppress(ProgramError):
                 switch(self._handle.address(), self._index, None)
 
+    @contextlib.contextmanager
+    def observe(self) -> Iterator[dict[int, list[np.ndarray]]]:
+        """Within the block, each call stores copies of each instruction's tensor results under its index."""
+        results: dict[int, list[np.ndarray]] = {}
+
+        def keep(_: object, instruction: int, position: int, value: Any) -> None:
+            port = Port.describe(c.PortInfo(None, value.contents), "")
+            copy = OutputSlot(port, value.contents).collect(None, None)
+            results[instruction] = [*results.get(instruction, [])[:position], copy]
+
+        callback, switch = c.Observer(keep), c.library().edgeling_observe
+        with self._handle.lock:
+            switch(self._handle.address(), self._index, callback, None)
+        try:
+            yield results
+        finally:
+            with self._handle.lock, contextlib.suppress(ProgramError):
+                switch(self._handle.address(), self._index, None, None)
+
     def __repr__(self) -> str:
         return f"<method {self.name}({', '.join(self._interface.names)})>"

@@ -1,0 +1,48 @@
+#include "runner/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace edgeling::runner {
+
+MappedFile::~MappedFile() {
+  if (data) munmap(data, size);
+}
+
+void MappedFile::open(const char* path, Blame blame) {
+  const int descriptor = ::open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  struct stat facts;
+  if (descriptor < 0 || fstat(descriptor, &facts)) refuse(blame, "%s: %s. Check the path.", path, strerror(errno));
+  if (!S_ISREG(facts.st_mode)) refuse(blame, "%s is a folder or a device. Give the path of a file.", path);
+  if ((size = static_cast<size_t>(facts.st_size))) {
+    // A model's pages are never written, so they need not be backed by swap.
+    const int access = blame == Blame::kProgram ? PROT_READ : PROT_READ | PROT_WRITE;
+    void* mapping = mmap(nullptr, size, access, MAP_PRIVATE, descriptor, 0);
+    if (mapping == MAP_FAILED) refuse(Blame::kDevice, "%s cannot be mapped: %s.", path, strerror(errno));
+    data = static_cast<uint8_t*>(mapping);
+  }
+  close(descriptor);
+}
+
+void refuse_write(const char* path) {
+  refuse(Blame::kDevice, "cannot write %s: %s. Make room, or write elsewhere.", path, strerror(errno));
+}
+
+void write_file(const char* path, const void* data, size_t size) {
+  const Array<char> partial(strlen(path) + sizeof ".part");
+  snprintf(partial.data, partial.size, "%s.part", path);
+  FILE* file = fopen(partial.data, "wb");
+  if (!file) refuse_write(path);
+  if ((size && fwrite(data, 1, size, file) != size) || fclose(file) || rename(partial.data, path)) {
+    const int cause = errno;
+    unlink(partial.data);
+    errno = cause;
+    refuse_write(path);
+  }
+}
+
+}  // namespace edgeling::runner

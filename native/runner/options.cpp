@@ -1,0 +1,114 @@
+#include "runner/options.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "runner/refusal.h"
+
+namespace edgeling::runner {
+namespace {
+
+constexpr char kUsage[] = R"(Usage: edgeling-run FILE [OPTION]...
+
+Runs a .pte file, or verifies the test cases of a .bpte file.
+
+  --inputs LIST       A text file with a line for each case, and on it a raw file for each input.
+                      Without it, a .pte file runs once on tensors of ones.
+  --output DIR        Where output_<case>_<n>.raw and report.json go. The default with --inputs is '.'.
+  --method NAME       The method to call. The default is forward, or the only one.
+  --threads N         The default is one per core, at most 8.
+  --runs N|auto       Time N more calls of each case, or a second's worth.
+  --profile           Time each instruction too, for report.json.
+  --observe           Write each instruction's results as result_<case>_<instruction>_<n>.raw.
+  --min-sqnr DB       What a bundle's outputs must reach, in place of its own tolerances.
+  --plugin LIBRARY    Load kernels or a delegate. May be repeated.
+  --option KEY=VALUE  An option for a delegate. May be repeated.
+  --memory-limit N    Refuse a program that needs over N bytes. The default is 16 GiB.
+  --watchdog SECONDS  Give up on a step that takes longer, and print an empty line each second.
+  --version
+
+Exit codes: 0 done, 1 a check failed, 2 refused.
+)";
+
+uint64_t whole_number(const char* option, const char* text, uint64_t most) {
+  char* end;
+  errno = 0;
+  const unsigned long long number = strtoull(text, &end, 10);
+  if (*text < '0' || *text > '9' || *end || errno || number < 1 || number > most) {
+    refuse(Blame::kInput, "%s is '%s'. Give a number from 1 to %llu.", option, text,
+           static_cast<unsigned long long>(most));
+  }
+  return number;
+}
+
+double real_number(const char* option, const char* text) {
+  char* end;
+  const double number = strtod(text, &end);
+  if (end == text || *end || number != number) refuse(Blame::kInput, "%s is '%s'. Give a number.", option, text);
+  return number;
+}
+
+edgeling_setting split_setting(char* text) {
+  char* equals = strchr(text, '=');
+  if (!equals) refuse(Blame::kInput, "--option is '%s'. Write it as KEY=VALUE.", text);
+  *equals = 0;
+  return {text, equals + 1, strlen(equals + 1)};
+}
+
+}  // namespace
+
+Options parse_options(int count, char** words) {
+  Options options;
+  for (int i = 1; i < count; ++i) {
+    const char* name = words[i];
+    const Text word = name;
+    const auto value = [&] {
+      if (++i == count) refuse(Blame::kInput, "%s needs a value. See --help.", name);
+      return words[i];
+    };
+    if (word == "--help" || word == "-h") {
+      fputs(kUsage, stdout);
+      exit(0);
+    } else if (word == "--version") {
+      printf("edgeling-run %s\n", edgeling_version());
+      exit(0);
+    } else if (word == "--inputs") {
+      options.inputs = value();
+    } else if (word == "--output") {
+      options.output = value();
+    } else if (word == "--method") {
+      options.method = value();
+    } else if (word == "--threads") {
+      options.threads = whole_number(name, value(), 256);
+    } else if (word == "--runs") {
+      const char* runs = value();
+      options.runs = Text(runs) == "auto" ? kAutomaticRuns : whole_number(name, runs, 100000000);
+    } else if (word == "--profile") {
+      options.profile = true;
+    } else if (word == "--observe") {
+      options.observe = true;
+    } else if (word == "--min-sqnr") {
+      options.min_sqnr = {real_number(name, value()), true};
+    } else if (word == "--plugin") {
+      if (options.plugin_count == kMostPlugins) refuse(Blame::kInput, "give at most %zu plug-ins.", kMostPlugins);
+      options.plugins[options.plugin_count++] = value();
+    } else if (word == "--option") {
+      if (options.setting_count == kMostSettings) refuse(Blame::kInput, "give at most %zu options.", kMostSettings);
+      options.settings[options.setting_count++] = split_setting(value());
+    } else if (word == "--memory-limit") {
+      options.memory_limit = whole_number(name, value(), UINT64_MAX);
+    } else if (word == "--watchdog") {
+      options.watchdog = whole_number(name, value(), 10000000);
+    } else if (word.starts_with("-") || options.file) {
+      refuse(Blame::kInput, "'%s' is not an option. See --help.", name);
+    } else {
+      options.file = name;
+    }
+  }
+  if (!options.file) refuse(Blame::kInput, "no file was given. Name a .pte or .bpte file, or see --help.");
+  if (options.profile && !options.runs) options.runs = kAutomaticRuns;
+  if (!options.output && (options.inputs || options.profile || options.observe)) options.output = ".";
+  return options;
+}
+
+}  // namespace edgeling::runner

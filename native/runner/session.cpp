@@ -1,0 +1,172 @@
+#include "runner/session.h"
+
+#include <dlfcn.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "runner/watchdog.h"
+
+namespace edgeling::runner {
+namespace {
+
+using Number = unsigned long long;
+
+constexpr uint64_t kSecond = 1000000000, kFewestRuns = 10, kMostRuns = 10000, kMostProfiledRuns = 200;
+
+uint64_t now() {
+  timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return static_cast<uint64_t>(time.tv_sec) * kSecond + static_cast<uint64_t>(time.tv_nsec);
+}
+
+Number peak_bytes() {
+  // Linux's getrusage also counts the process that this one was forked from.
+  Number kilobytes = 0;
+  if (FILE* status = fopen("/proc/self/status", "r")) {
+    for (char line[256]; fgets(line, sizeof line, status) && sscanf(line, "VmHWM: %llu", &kilobytes) != 1;) continue;
+    fclose(status);
+    return kilobytes * 1024;
+  }
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<Number>(usage.ru_maxrss);  // macOS counts bytes.
+}
+
+const edgeling_plugin* load_plugin(const char* path) {
+  const Array<char> anchored(strlen(path) + 3);
+  snprintf(anchored.data, anchored.size, "%s%s", strchr(path, '/') ? "" : "./", path);
+  void* library = dlopen(anchored.data, RTLD_NOW);
+  if (!library) {
+    refuse(Blame::kProgram, "cannot load the plug-in %s: %s. It needs a dynamic runner and its own libraries.", path,
+           dlerror());
+  }
+  const auto entry = reinterpret_cast<const edgeling_plugin* (*)()>(dlsym(library, "edgeling_plugin_entry"));
+  const edgeling_plugin* plugin = entry ? entry() : nullptr;
+  if (!plugin) refuse(Blame::kProgram, "%s is not a plug-in: edgeling_plugin_entry must give one.", path);
+  return plugin;
+}
+
+int order(const void* left, const void* right) {
+  const uint64_t a = *static_cast<const uint64_t*>(left), b = *static_cast<const uint64_t*>(right);
+  return (a > b) - (a < b);
+}
+
+}  // namespace
+
+Session::Session(const Options& options, Bytes program) : options_(options), report_(options.output) {
+  for (size_t i = 0; i < options.plugin_count; ++i) plugins_[i] = load_plugin(options.plugins[i]);
+  edgeling_options settings{};
+  settings.struct_size = sizeof settings;
+  settings.threads = static_cast<int32_t>(options.threads);
+  settings.memory_limit = options.memory_limit;
+  settings.plugins = plugins_;
+  settings.plugin_count = options.plugin_count;
+  settings.delegate_options = options.settings;
+  settings.delegate_option_count = options.setting_count;
+  edgeling_error error;
+  const uint64_t start = now();
+  if (edgeling_load_memory(program.data, program.size, &settings, &model, &error)) {
+    refuse(Blame::kProgram, "%s", error.message);
+  }
+  load_nanoseconds_ = now() - start;
+  feed_watchdog();
+  report_.print(R"({"version":1,"cases":[)");
+}
+
+size_t Session::find_method(const char* name) const {
+  edgeling_model_info info;
+  edgeling_describe_model(model, &info);
+  if (!name) name = options_.method;
+  size_t method = 0;
+  edgeling_error error;
+  if ((name || info.method_count > 1) && edgeling_find_method(model, name ? name : "forward", &method, &error)) {
+    refuse(Blame::kInput, "%s", error.message);
+  }
+  return method;
+}
+
+size_t Session::output_count(size_t method) const {
+  edgeling_method_info info;
+  edgeling_describe_method(model, method, &info);
+  return info.output_count;
+}
+
+uint64_t Session::call_once(const Case& call, const Array<edgeling_value>& outputs) {
+  edgeling_error error;
+  const uint64_t start = now();
+  if (edgeling_run(model, call.method, call.inputs.data, call.inputs.size, outputs.data, outputs.size, &error)) {
+    refuse(Blame::kInput, "case %zu: %s", case_, error.message);
+  }
+  const uint64_t elapsed = now() - start;
+  feed_watchdog();
+  return elapsed;
+}
+
+void Session::write_result(void* session, size_t instruction, size_t position, const edgeling_value* value) {
+  Session& self = *static_cast<Session*>(session);
+  char name[96];
+  snprintf(name, sizeof name, "result_%zu_%zu_%zu.raw", self.case_, instruction, position);
+  self.report_.print(R"(%s{"instruction":%zu,)", self.results_++ ? "," : "", instruction);
+  self.report_.add_value(name, *value);
+  self.report_.print("}");
+}
+
+void Session::run(const Case& call, const Array<edgeling_value>& outputs) {
+  results_ = 0;
+  report_.print("%s\n{\"results\":[", case_ ? "," : "");
+  if (options_.observe) edgeling_observe(model, call.method, write_result, this);
+  const Number elapsed = call_once(call, outputs);
+  edgeling_observe(model, call.method, nullptr, nullptr);
+  report_.print(R"(],"first_ns":%llu,"outputs":[)", elapsed);
+  for (size_t i = 0; i < outputs.size; ++i) {
+    char name[96];
+    snprintf(name, sizeof name, "output_%zu_%zu.raw", case_, i);
+    report_.print("%s{", i ? "," : "");
+    report_.add_value(name, outputs[i]);
+    report_.print("}");
+  }
+  report_.print("]");
+}
+
+void Session::time(const Case& call, const Array<edgeling_value>& outputs) {
+  if (options_.runs) {
+    edgeling_method_info info;
+    edgeling_describe_method(model, call.method, &info);
+    edgeling_reset(model);
+    const uint64_t fitting = kSecond / max<uint64_t>(call_once(call, outputs), 1);
+    const uint64_t automatic = min(max(fitting, kFewestRuns), options_.profile ? kMostProfiledRuns : kMostRuns);
+    const Array<uint64_t> runs(options_.runs == kAutomaticRuns ? automatic : options_.runs);
+    const Array<uint64_t> by_instruction(info.instruction_count);
+    if (options_.profile) edgeling_time_instructions(model, call.method, by_instruction.data);
+    report_.print(R"(,"instruction_ns":[)");
+    for (uint64_t& elapsed : runs) {
+      edgeling_reset(model);
+      elapsed = call_once(call, outputs);
+      if (!options_.profile) continue;
+      if (&elapsed != runs.data) report_.print(",");
+      report_.print_numbers({by_instruction.data, by_instruction.size});
+      for (uint64_t& spent : by_instruction) spent = 0;
+    }
+    edgeling_time_instructions(model, call.method, nullptr);
+    report_.print(R"(],"run_ns":)");
+    report_.print_numbers({runs.data, runs.size});
+    qsort(runs.data, runs.size, sizeof(uint64_t), order);
+    printf("case %zu: %.3f ms (median of %zu; least %.3f)\n", case_, static_cast<double>(runs[runs.size / 2]) / 1e6,
+           runs.size, static_cast<double>(runs[0]) / 1e6);
+  }
+  report_.print("}");
+  ++case_;
+}
+
+void Session::finish() {
+  edgeling_model_info info;
+  edgeling_describe_model(model, &info);
+  report_.print("],\n\"threads\":%zu,\"instruction_set\":\"%s\",\"load_ns\":%llu,", info.threads, info.instruction_set,
+                Number{load_nanoseconds_});
+  report_.print(R"("memory":{"arena_bytes":%llu,"scratch_bytes":%llu,"allocated_bytes":%llu,"peak_bytes":%llu}})",
+                Number{info.arena_bytes}, Number{info.scratch_bytes}, Number{info.allocated_bytes}, peak_bytes());
+  report_.finish();
+  printf("ran %zu case(s) on %zu thread(s), %s\n", case_, info.threads, info.instruction_set);
+}
+
+}  // namespace edgeling::runner

@@ -1,0 +1,38 @@
+// A loaded model, whose calls are timed and written to the report as the options ask.
+#pragma once
+
+#include "runner/input_list.h"
+#include "runner/options.h"
+#include "runner/report.h"
+
+namespace edgeling::runner {
+
+class Session {
+ public:
+  Session(const Options& options, Bytes program);
+  ~Session() { edgeling_free(model); }
+
+  // Null stands for --method, or else for `forward` or the only one.
+  size_t find_method(const char* name) const;
+  size_t output_count(size_t method) const;
+
+  // The outputs last until the next call.
+  void run(const Case& call, const Array<edgeling_value>& outputs);
+  // Ends the case that `run` began, with the timed calls. Each starts from the initial state.
+  void time(const Case& call, const Array<edgeling_value>& outputs);
+  void finish();
+
+  edgeling_model* model = nullptr;
+
+ private:
+  uint64_t call_once(const Case& call, const Array<edgeling_value>& outputs);
+  static void write_result(void* session, size_t instruction, size_t position, const edgeling_value* value);
+
+  const Options& options_;
+  Report report_;
+  const edgeling_plugin* plugins_[kMostPlugins] = {};
+  uint64_t load_nanoseconds_ = 0;
+  size_t case_ = 0, results_ = 0;
+};
+
+}  // namespace edgeling::runner

@@ -1,0 +1,34 @@
+#include "runner/watchdog.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include "runner/refusal.h"
+
+namespace edgeling::runner {
+namespace {
+
+uint32_t limit, idle_seconds;
+
+void* watch(void*) {
+  for (;;) {
+    sleep(1);
+    if (write(STDOUT_FILENO, "\n", 1) < 0) _exit(kRefused);
+    if (__atomic_add_fetch(&idle_seconds, 1, __ATOMIC_RELAXED) <= limit) continue;
+    refuse(Blame::kDevice, "a call took over %u s. If the model is that slow here, raise EDGELING_CALL_TIMEOUT.",
+           limit);
+  }
+}
+
+}  // namespace
+
+void start_watchdog(uint64_t seconds) {
+  limit = static_cast<uint32_t>(seconds);
+  pthread_t thread;
+  if (pthread_create(&thread, nullptr, watch, nullptr)) refuse(Blame::kDevice, "cannot start a thread.");
+  pthread_detach(thread);
+}
+
+void feed_watchdog() { __atomic_store_n(&idle_seconds, 0, __ATOMIC_RELAXED); }
+
+}  // namespace edgeling::runner

@@ -1,0 +1,115 @@
+"""This machine, through the Python binding."""
+
+import contextlib
+import platform
+import resource
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..runtime import Port, load
+from .device import Call, Measurement, Platform, ProgramSource, Setup
+from .outline import Outline
+
+_SECOND, _FEWEST_RUNS, _MOST_RUNS, _MOST_PROFILED_RUNS = 10**9, 10, 10_000, 200
+
+
+def _peak_memory_bytes() -> int:
+    """This process's, the interpreter included."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def to_numpy(value: Any) -> Any:
+    """A torch tensor as an array of its own. Any other value is returned as it is."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(value, torch.Tensor):
+        return value
+    return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True).copy()
+
+
+def _for_port(value: Any, port: Port) -> Any:
+    """A device works on copies, so the caller's inputs never change."""
+    if port.dtype == "bfloat16" and isinstance(value, np.ndarray) and value.dtype == np.float32:
+        import torch  # NumPy has no such type.
+
+        return torch.tensor(value, dtype=torch.bfloat16)
+    return np.array(to_numpy(value)) if port.mutated and port.dtype != "bfloat16" else value
+
+
+class LocalSession:
+    def __init__(self, program: ProgramSource, setup: Setup) -> None:
+        machine = platform.machine().replace("arm64", "aarch64")
+        payload = setup.payload(Platform(sys.platform, machine))
+        folder = str(payload.plugins[0].parent) if payload.plugins else "."
+        options = {key: value.replace("{folder}", folder) for key, value in payload.options.items()}
+        start = time.perf_counter_ns()
+        self.model = load(
+            program,
+            threads=setup.threads,
+            memory_limit=setup.memory_limit,
+            plugins=payload.plugins,
+            delegate_options=options,
+        )
+        self._load = time.perf_counter_ns() - start
+        self.outline = Outline.of(self.model)
+
+    def _inputs(self, call: Call) -> list[Any]:
+        ports = self.model.method(call.method).inputs
+        return [*map(_for_port, call.inputs, ports), *call.inputs[len(ports) :]]
+
+    def run(self, calls: Iterable[Call]) -> Iterator[list[Any]]:
+        self.model.reset()
+        for call in calls:
+            if call.reset:
+                self.model.reset()
+            try:
+                outputs = self.model.method(call.method).run_flat(self._inputs(call))
+            except InputError as error:
+                raise InputError(f"{call.label}: {error}" if call.label else str(error)) from None
+            yield list(map(to_numpy, outputs))
+
+    def measure(self, call: Call, runs: int | None = None, *, by_instruction: bool = False) -> Measurement:
+        method, inputs = self.model.method(call.method), self._inputs(call)
+
+        def timed() -> int:
+            self.model.reset()  # State that grows, such as a cache's position, would overflow.
+            start = time.perf_counter_ns()
+            method.run_flat(inputs)
+            return time.perf_counter_ns() - start
+
+        first = timed()
+        fitting = _SECOND // max(timed(), 1)
+        runs = runs or int(np.clip(fitting, _FEWEST_RUNS, _MOST_PROFILED_RUNS if by_instruction else _MOST_RUNS))
+        times, rows = [], []
+        with method.time_instructions() if by_instruction else contextlib.nullcontext() as totals:
+            for _ in range(runs):
+                times.append(timed())
+                rows += [] if totals is None else [totals.copy()]
+        return Measurement(
+            np.array(times),
+            np.diff(np.array(rows, np.int64), axis=0, prepend=0) if by_instruction else None,
+            self._load,
+            first,
+            self.model.threads,
+            self.model.instruction_set,
+            {**vars(self.model.memory), "peak_bytes": _peak_memory_bytes()},
+        )
+
+    def observe(self, call: Call) -> dict[int, list[np.ndarray]]:
+        with self.model.method(call.method).observe() as results:
+            next(self.run([call]))
+        return results
+
+
+class LocalDevice:
+    name = "local"
+
+    @contextlib.contextmanager
+    def open(self, program: ProgramSource, setup: Setup) -> Iterator[LocalSession]:
+        session = LocalSession(program, setup)
+        with session.model:
+            yield session

@@ -1,0 +1,76 @@
+"""The files that `edgeling-run` reads and writes."""
+
+import json
+import numbers
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import DeviceError, InputError
+from ..format.raw import from_raw, to_raw
+from ..runtime import Port
+from .local import to_numpy
+from .outline import MethodOutline
+
+INPUTS, OUTPUTS, INPUT_LIST = "inputs", "outputs", "inputs/list.txt"
+_REPORT_VERSION = 1
+_SCALARS = {"int": numbers.Integral, "float": numbers.Real, "bool": bool | np.bool_, "str": str, "none": type(None)}
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def _word(value: Any, port: Port, path: Path) -> str:
+    """A raw file has no type, so the type is checked here. The runtime checks the rest."""
+    if port.kind != "tensor":
+        if not isinstance(value, _SCALARS[port.kind]):
+            raise InputError(f"input '{port.name}': expected {port.kind}, but got {type(value).__name__}.")
+        if port.kind in ("str", "none"):
+            return _quoted(str(value))
+        return float(value).hex() if port.kind == "float" else str(int(value))
+    array = np.asarray(to_numpy(value))
+    if array.dtype.name != port.dtype and (array.dtype.name, port.dtype) != ("float32", "bfloat16"):
+        raise InputError(
+            f"input '{port.name}': the dtype is {array.dtype.name}, but the program takes {port.dtype}. "
+            f"Convert the input to {port.dtype}."
+        )
+    path.write_bytes(to_raw(array, str(port.dtype)))
+    return f"{INPUTS}/{path.name}:[{','.join(map(str, array.shape))}]"
+
+
+def write_case(folder: Path, number: int, method: MethodOutline, inputs: Sequence[Any], reset: bool) -> str:
+    """Writes the raw files, and returns the case's line of the list."""
+    if len(inputs) != len(method.inputs):
+        names = ", ".join(port.name for port in method.inputs)
+        raise InputError(f"expected {len(method.inputs)} inputs ({names}), but got {len(inputs)}.")
+    words = [_word(inputs[n], port, folder / INPUTS / f"{number}_{n}.raw") for n, port in enumerate(method.inputs)]
+    return " ".join(["--reset"] * reset + ["--method", _quoted(method.name), *words])
+
+
+def read_report(folder: Path, case_count: int) -> dict[str, Any]:
+    """report.json, in which each output and result has been given the `value` that its file holds."""
+    try:
+        report = json.loads((folder / OUTPUTS / "report.json").read_bytes())
+        if report["version"] != _REPORT_VERSION or len(report["cases"]) != case_count:
+            raise ValueError("it is not the report that was asked for")
+        for case in report["cases"]:
+            for entry in (*case["outputs"], *case["results"]):
+                entry["value"] = _value(entry, (folder / OUTPUTS / Path(entry["file"]).name).read_bytes())
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise DeviceError(
+            f"the runner's results are missing or incomplete ({error}). Check the device's free space, and that "
+            "EDGELING_RUNNER, if it is set, is of this version."
+        ) from error
+    return report
+
+
+def _value(entry: dict[str, Any], data: bytes) -> Any:
+    if (kind := entry["kind"]) == "tensor":
+        return from_raw(bytearray(data), entry["dtype"], entry["shape"])
+    if kind in ("str", "none"):
+        return data.decode(errors="replace") if kind == "str" else None
+    number = from_raw(data, "float64" if kind == "float" else "int64", ()).item()
+    return bool(number) if kind == "bool" else number

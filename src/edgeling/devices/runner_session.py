@@ -1,0 +1,138 @@
+"""A session on any device that executes `edgeling-run`."""
+
+import contextlib
+import os
+import re
+import signal
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import DeviceError, InputError, ProgramError
+from .cross_build import build_runner
+from .device import Call, Measurement, Payload, Platform, ProgramSource, Setup
+from .outline import Outline
+from .process import Finished, call_timeout
+from .runner_files import INPUT_LIST, INPUTS, OUTPUTS, read_report, write_case
+
+_BATCH_BYTES, _BATCH_CALLS = 64 << 20, 256
+_REFUSED = 2
+
+Execute = Callable[[list[str], Path], Finished]
+"""Runs the runner on the program with further arguments, as if in a folder of the host that holds INPUTS. After a
+success that folder holds OUTPUTS too."""
+
+
+def choose_runner(platform: Platform, payload: Payload) -> Path:
+    if chosen := os.environ.get("EDGELING_RUNNER"):
+        if not os.path.isfile(chosen):
+            raise DeviceError(f"EDGELING_RUNNER is '{chosen}', which is not a file. Give the path of edgeling-run.")
+        return Path(chosen).absolute()
+    if platform.system != "linux" and (platform.system != "android" or payload.plugins):
+        tool = "the NDK, since this program needs plug-ins" if platform.system == "android" else "CMake"
+        raise DeviceError(
+            f"Edgeling cannot build this runner for {platform.system}. Build it with {tool}, and set EDGELING_RUNNER "
+            "to its path."
+        )
+    return build_runner(platform.machine, dynamic=bool(payload.plugins))
+
+
+@contextlib.contextmanager
+def program_file(program: ProgramSource) -> Iterator[Path]:
+    if isinstance(program, str | os.PathLike):
+        yield Path(program).absolute()
+        return
+    with tempfile.TemporaryDirectory(prefix="edgeling-") as folder:
+        (path := Path(folder, "model.pte")).write_bytes(program)
+        yield path
+
+
+class RunnerSession:
+    def __init__(self, device: str, outline: Outline, setup: Setup, execute: Execute) -> None:
+        if setup.threads is not None and not 1 <= setup.threads <= 256:
+            raise InputError(f"threads must be from 1 to 256, or None for one per core, but is {setup.threads!r}.")
+        self.outline, self._device, self._execute = outline, device, execute
+        self._options = ["--inputs", INPUT_LIST, "--output", OUTPUTS, "--watchdog", str(call_timeout())]
+        for option, value in (("--threads", setup.threads), ("--memory-limit", setup.memory_limit)):
+            self._options += [] if value is None else [option, str(value)]
+
+    def run(self, calls: Iterable[Call]) -> Iterator[list[Any]]:
+        for batch in self._batches(calls):
+            for case in self._report(batch)["cases"]:
+                yield [output["value"] for output in case["outputs"]]
+
+    def measure(self, call: Call, runs: int | None = None, *, by_instruction: bool = False) -> Measurement:
+        report = self._report([call], "--runs", str(runs or "auto"), *["--profile"] * by_instruction)
+        (case,) = report["cases"]
+        return Measurement(
+            np.array(case["run_ns"]),
+            np.array(case["instruction_ns"], np.int64) if by_instruction else None,
+            report["load_ns"],
+            case["first_ns"],
+            report["threads"],
+            report["instruction_set"],
+            report["memory"],
+        )
+
+    def observe(self, call: Call) -> dict[int, list[np.ndarray]]:
+        (case,) = self._report([call], "--observe")["cases"]
+        results: dict[int, list[np.ndarray]] = {}
+        for entry in {entry["file"]: entry for entry in case["results"]}.values():
+            results.setdefault(entry["instruction"], []).append(entry["value"])
+        return results
+
+    def _batches(self, calls: Iterable[Call]) -> Iterator[list[Call]]:
+        """State ends with the runner's process, so a batch can end only where a call resets it."""
+        batch: list[Call] = []
+        size = 0
+        for call in calls:
+            if call.reset and (size >= _BATCH_BYTES or len(batch) >= _BATCH_CALLS):
+                yield batch
+                batch, size = [], 0
+            batch.append(call)
+            size += sum(getattr(value, "nbytes", 0) for value in call.inputs)
+            size += sum(4 * int(np.prod(port.shape)) for port in self.outline.method(call.method).outputs)
+        if batch:
+            yield batch
+
+    def _report(self, calls: list[Call], *options: str) -> dict[str, Any]:
+        """A fresh folder for each execution, so that no output can be an earlier one's."""
+        with tempfile.TemporaryDirectory(prefix="edgeling-") as name:
+            folder, lines = Path(name), []
+            (folder / INPUTS).mkdir()
+            for number, call in enumerate(calls):
+                try:
+                    lines.append(write_case(folder, number, self.outline.method(call.method), call.inputs, call.reset))
+                except InputError as error:
+                    raise InputError(f"{call.label}: {error}" if call.label else str(error)) from None
+            (folder / INPUT_LIST).write_bytes("\n".join(lines).encode())
+            finished = self._execute([*self._options, *options], folder)
+            if finished.code != 0:
+                raise self._failure(finished, calls)
+            return read_report(folder, len(calls))
+
+    def _failure(self, finished: Finished, calls: list[Call]) -> Exception:
+        code = finished.code or 0
+        refusal = re.search(r"^(program |input |)error: (?:case (\d+): )?(.*)", finished.text, re.MULTILINE | re.DOTALL)
+        if code == _REFUSED and refusal:
+            blame, case, text = refusal[1], refusal[2], refusal[3].strip()
+            if blame == "input ":
+                label = calls[int(case)].label if case and int(case) < len(calls) else ""
+                return InputError(f"{label}: {text}" if label else text)
+            return (ProgramError if blame else DeviceError)(f"{self._device}: {text}")
+        words = f" It said: {finished.last_words}." if finished.last_words else ""
+        number = -code if code < 0 else code - 128
+        if number == signal.SIGKILL:
+            return DeviceError(f"{self._device}: the runner was killed, most likely for want of memory. Free some.")
+        if number in set(signal.Signals):
+            return DeviceError(
+                f"{self._device}: the runner crashed with {signal.Signals(number).name}.{words} Check that its "
+                "plug-ins are built for this device. EDGELING_MAX_ISA=generic rules out the tuned kernels."
+            )
+        return DeviceError(
+            f"{self._device}: the runner did not start, or ended with code {code}.{words} Check that it is built for "
+            "this device, and that EDGELING_DEVICE_DIR names a folder in which programs may run."
+        )
