@@ -145,7 +145,7 @@ struct FloatKernels {
   float (*exponentiate)(const float* x, float scale, const float* mask, float* y, int64_t count);
   // Layer norm, or RMS norm if not centered. Weight and bias may be null.
   void (*normalize)(const float* x, const float* weight, const float* bias, float epsilon, bool centered, float* y,
-                    int64_t count);
+                    int64_t rows, int64_t count);
 
   void (*transpose)(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
                     int64_t columns);

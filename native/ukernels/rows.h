@@ -37,20 +37,32 @@ float exponentiate(const float* x, float scale, const float* mask, float* y, int
   })[0];
 }
 
+// Each step is done for a few rows before the next, so that the rows' chains of latency overlap.
 void normalize(const float* x, const float* weight, const float* bias, float epsilon, bool centered, float* y,
-               int64_t count) {
+               int64_t rows, int64_t count) {
+  const int64_t together = count <= 512 ? 8 : 1;
   const float size = static_cast<float>(count);
-  const F mean = centered ? sum_row(count, [=](int64_t i, auto lanes) EL_LAMBDA { return load(x + i, lanes); }) / size : F{};
-  const F squares = sum_row(count, [=](int64_t i, auto lanes) EL_LAMBDA {
-    const F deviation = load(x + i, lanes) - mean;
-    return deviation * deviation;
-  });
-  const float inverse = 1 / __builtin_sqrtf(squares[0] / size + epsilon);
-  for_vectors(count, [=](int64_t i, auto lanes) EL_LAMBDA {
-    const F unit = (load(x + i, lanes) - mean) * inverse;
-    store(y + i, fma(unit, weight ? load(weight + i, lanes) : splat(1), bias ? load(bias + i, lanes) : F{}), lanes);
-  });
+  for (; rows > 0; rows -= together, x += together * count, y += together * count) {
+    const int64_t now = min(rows, together);
+    float means[8] = {}, inverses[8];
+    for (int64_t r = 0; centered && r < now; ++r) {
+      means[r] = sum_row(count, [=](int64_t i, auto lanes) EL_LAMBDA { return load(x + r * count + i, lanes); })[0] / size;
+    }
+    for (int64_t r = 0; r < now; ++r) {
+      const F squares = sum_row(count, [=, mean = means[r]](int64_t i, auto lanes) EL_LAMBDA {
+        const F deviation = load(x + r * count + i, lanes) - mean;
+        return deviation * deviation;
+      });
+      inverses[r] = 1 / __builtin_sqrtf(squares[0] / size + epsilon);
+    }
+    for_vectors(count, [&](int64_t i, auto lanes) EL_LAMBDA {
+      const F factor = weight ? load(weight + i, lanes) : splat(1), shift = bias ? load(bias + i, lanes) : F{};
+      for (int64_t r = 0; r < now; ++r) {
+        store(y + r * count + i, fma((load(x + r * count + i, lanes) - means[r]) * inverses[r], factor, shift), lanes);
+      }
+    });
   }
+}
 
 }  // namespace
 }  // namespace edgeling

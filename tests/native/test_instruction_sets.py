@@ -1,13 +1,23 @@
 """One file gives the right answer on every instruction set, and for integers the same bits."""
 
+import functools
+import importlib.util
+import itertools
+import os
 import platform
+import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 import torch
 from kernel_zoo import zoo
 
 import edgeling
+from edgeling.devices import Call, Setup, find_device
+from edgeling.runtime import library
 
+ROOT = Path(__file__).resolve().parents[2]
 KINDS = ("floats", "integers", "extremes")
 X86 = ("generic", "avx2", "avx2_vnni", "avx512", "avx512_vnni")
 SETS = X86 if platform.machine() == "x86_64" else ("generic", "neon", "neon_dot")
@@ -38,3 +48,36 @@ def test_an_unknown_cap_is_refused_with_the_known_ones(monkeypatch):
     monkeypatch.setenv("EDGELING_MAX_ISA", "avx3")
     with pytest.raises(edgeling.EdgelingError, match=r"EDGELING_MAX_ISA is 'avx3'.*generic"):
         edgeling.load(zoo("extremes").buffer)
+
+
+@pytest.mark.parametrize(("cpu", "expected"), [("cortex-a53", "neon"), ("neoverse-n1", "neon_dot")])
+def test_neon_under_emulation(cpu, expected, monkeypatch):
+    if not shutil.which("qemu-aarch64") or not importlib.util.find_spec("ziglang"):
+        pytest.skip("needs qemu-aarch64 (Debian's qemu-user) and ziglang")
+    monkeypatch.setenv("QEMU_CPU", cpu)
+    for kind in KINDS:
+        call = Call([tensor.numpy() for tensor in zoo(kind).inputs])
+        with find_device("qemu-aarch64").open(zoo(kind).buffer, Setup(threads=2)) as session:
+            check(kind, next(session.run([call])))
+            assert kind != "extremes" or session.measure(call, runs=1).instruction_set == expected
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86")
+def test_avx512_natively_or_through_simde(tmp_path, monkeypatch):
+    native = edgeling.load(zoo("extremes").buffer).instruction_set == "avx512_vnni"
+    results = []
+    with monkeypatch.context() as patch:
+        if not native or os.environ.get("EDGELING_TEST_SIMDE"):
+            if not Path("/usr/include/simde").is_dir():
+                pytest.skip("needs SIMDe (Debian's libsimde-dev)")
+            subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", "-DEDGELING_SIMDE=ON"], check=True)
+            subprocess.run(["cmake", "--build", tmp_path, "--target", "edgeling"], check=True)
+            patch.setattr(edgeling.runtime, "__path__", [str(tmp_path / "native")])
+            patch.setattr(library, "library", functools.cache(library.library.__wrapped__))
+        for name, kind in itertools.product(("avx512", "avx512_vnni"), KINDS):
+            patch.setenv("EDGELING_MAX_ISA", name)
+            with edgeling.load(zoo(kind).buffer, threads=2) as model:
+                assert model.instruction_set == name
+                results.append((kind, model(*zoo(kind).inputs)))
+    for kind, outputs in results:
+        check(kind, outputs)

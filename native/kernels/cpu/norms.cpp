@@ -12,11 +12,9 @@ Status normalize_rows(Context& ctx, const Tensor& input, const Tensor* weight, c
   EL_TRY(ctx.resize(out, input.shape()));
   if (!ctx.ready()) return kOk;
   ctx.parallel_ranges(input.numel() / count, 4096 / count, [&](int64_t begin, int64_t end, int) {
-    for (int64_t row = begin; row < end; ++row) {
-      ctx.microkernels().f32.normalize(input.as<float>() + row * count, weight ? weight->as<float>() : nullptr,
-                                       bias ? bias->as<float>() : nullptr, static_cast<float>(epsilon), centered,
-                                       out.as<float>() + row * count, count);
-    }
+    ctx.microkernels().f32.normalize(input.as<float>() + begin * count, weight ? weight->as<float>() : nullptr,
+                                     bias ? bias->as<float>() : nullptr, static_cast<float>(epsilon), centered,
+                                     out.as<float>() + begin * count, end - begin, count);
   });
   return kOk;
 }
