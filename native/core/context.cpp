@@ -59,6 +59,7 @@ Derived<void> Context::derived_bytes(const Tensor& source, uint64_t recipe, int6
     if (void* data = entry ? memory.block(static_cast<uint64_t>(bytes)) : nullptr) {
       *entry = {bucket, source.data, recipe, bytes, data};
       bucket = entry;
+      platform::expect_writes(data, static_cast<size_t>(bytes));
       return {data, true};
     }
   }

@@ -12,6 +12,9 @@ namespace platform {
 
 const edgeling_allocator* default_allocator();
 
+// A hint that all of it is about to be written, so that its pages can be had at once.
+void expect_writes(void* memory, size_t bytes);
+
 Status map_file(const char* path, Bytes& file, Message& message);
 void unmap_file(Bytes file);
 

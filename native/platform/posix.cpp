@@ -13,17 +13,9 @@
 namespace edgeling::platform {
 namespace {
 
-constexpr size_t kHugePage = size_t{2} << 20;
-
-// Huge pages fault in several times faster than small ones, and spare the TLB when weights stream past.
 void* allocate(void*, size_t bytes) {
-  const bool huge = bytes >= kHugePage;
   void* memory;
-  if (posix_memalign(&memory, huge ? kHugePage : kAlignment, bytes)) return nullptr;
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
-  return memory;
+  return posix_memalign(&memory, kAlignment, bytes) ? nullptr : memory;
 }
 
 constexpr edgeling_allocator kAllocator{allocate, [](void*, void* memory) { free(memory); }, nullptr};
@@ -47,6 +39,15 @@ Status map_descriptor(int descriptor, Bytes& file, Message& message) {
 }  // namespace
 
 const edgeling_allocator* default_allocator() { return &kAllocator; }
+
+void expect_writes([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef __linux__
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE. A kernel before 5.14 refuses it, which does no harm.
+  const uintptr_t page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE)), start = reinterpret_cast<uintptr_t>(memory);
+  const uintptr_t first = (start + page - 1) / page * page, end = (start + bytes) / page * page;
+  if (end > first) madvise(reinterpret_cast<void*>(first), end - first, kPopulateWrite);
+#endif
+}
 
 Status map_file(const char* path, Bytes& file, Message& message) {
   const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

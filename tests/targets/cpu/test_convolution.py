@@ -74,3 +74,15 @@ def test_upsampling_convolutions_fuse_their_activation():
     net = nn.Sequential(nn.ConvTranspose2d(6, 10, 4, 2, 1), nn.ReLU(), nn.ConvTranspose2d(10, 4, 2, 2, groups=2)).eval()
     found = operators(check(net, (torch.randn(2, 6, 5, 7),)))
     assert found.count("edgeling::conv2d.out") == 2 and "aten::relu.out" not in found
+
+
+def test_taps_that_only_meet_padding_are_not_stored():
+    wide = nn.Conv2d(64, 64, 3, padding=12, dilation=12).eval()
+    assert len(check(wide, (torch.randn(1, 64, 12, 12),)).buffer) < wide.weight.nbytes / 6
+    layers = nn.ModuleList(
+        nn.Conv2d(2, 3, 5, stride, padding, dilation)
+        for stride in (1, 2, 3)
+        for padding, dilation in ((2, 1), (7, 1), (6, 3), (9, 3))
+    )
+    module = Function(lambda m, *xs: [layer(x) for layer in m.layers for x in xs], layers=layers)
+    check(module, (torch.randn(1, 2, 1, 2), torch.randn(1, 2, 3, 4)))

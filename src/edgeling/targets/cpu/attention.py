@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from ...ir import Node, Replacement, Rewriter, TensorType, Value, constant, rule
+from ...ir import Node, Replacement, Rewriter, Size, TensorType, Value, constant, rule
 from ...ops import DType
 from .layout import arrange, is_free
 from .nodes import ADD, SLICE, VIEW, are_floats, floats, producer_behind, rebuild, scaling
@@ -99,7 +99,7 @@ def recognize_attention(rewriter: Rewriter, node: Node) -> Replacement:
     return None
 
 
-def _among_more_heads(rewriter: Rewriter, heads: Value) -> tuple[Value, int]:
+def _among_more_heads(rewriter: Rewriter, heads: Value) -> tuple[Value, Size]:
     """For [batch][tokens][heads][features] cut from longer rows: those rows as heads, and the index of the first."""
     view = heads.produced_by(VIEW)
     part = (view["self"] if view else heads).produced_by(SLICE)

@@ -33,8 +33,10 @@ from .nodes import (
 from .pooling import AVG_POOL, MAX_POOL
 from .quantized import quantized_by_row, quantized_operand
 
-_MOVES = (VIEW, PERMUTE, SLICE, PAD, MAX_POOL, "aten.expand_copy.default", "aten.upsample_nearest2d.vec")
-_MOVES += ("aten.select_copy.int", "aten.pixel_unshuffle.default")
+_MOVES = (
+    *(VIEW, PERMUTE, SLICE, PAD, MAX_POOL, "aten.select_copy.int", "aten.expand_copy.default"),
+    *("aten.upsample_nearest2d.vec", "aten.pixel_unshuffle.default"),
+)
 _POOL, _PRODUCT = "edgeling.quantized_avg_pool2d.default", "edgeling.quantized_bmm.default"
 
 # Beyond these, a sum could leave the range in which its kernel is exact.

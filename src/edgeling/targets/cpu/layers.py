@@ -1,12 +1,13 @@
 """Finding the layers: convolutions, products with constant weights, and batch norms that stand alone."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
 
-from ...ir import Node, Replacement, Rewriter, Size, Value, rule
+from ...ir import Node, Replacement, Rewriter, Size, Value, rule, upper_bound
 from .layer import Layer, Window, add_layer
 from .nodes import PAD, TO_NCHW, TO_NHWC, are_floats, floats, slice_of
 from .quantized import Weights, read_weights
@@ -122,6 +123,26 @@ def _with_own_padding(source: Value, padding: tuple[int, ...]) -> tuple[Value, t
     return pad["self"], tuple(old + new for old, new in zip(padding, (top, left, bottom, right), strict=True))
 
 
+def _without_idle_taps(layer: Layer, outputs: Sequence[Size]) -> Layer:
+    """Drops the outer taps that only ever meet padding, as most of a wide dilation's do on a small image."""
+    window, weights, padding = layer.window, layer.weights, list(layer.window.padding)
+    if not all(isinstance(count, int) for count in outputs):
+        return layer
+    for axis, count in enumerate(outputs):
+        step, taps = window.dilation[axis], weights.shape[2 + axis]
+        # A tap moves over this much of the padded input, and a stride may leave some of its end unused.
+        reach = upper_bound(count * window.stride[axis]) - 1
+        first, last = (max(0, upper_bound(padding[end]) - reach + step - 1) // step for end in (axis, axis + 2))
+        first, last = (min(n, upper_bound(padding[end]) // step) for n, end in ((first, axis), (last, axis + 2)))
+        if first + last < taps:
+            weights = weights.narrow(2 + axis, first, taps - first - last)
+            padding[axis] -= first * step
+            padding[axis + 2] -= last * step
+    kernel = tuple(weights.shape[2:])
+    dilation = tuple(step if taps > 1 else 1 for step, taps in zip(window.dilation, kernel, strict=True))
+    return replace(layer, weights=weights, window=Window(kernel, window.stride, tuple(padding), dilation))
+
+
 @rule("aten.convolution.default")
 def layer_for_convolution(rewriter: Rewriter, node: Node) -> Replacement:
     source, groups, rank = node["input"], node["groups"], node.output.rank
@@ -148,7 +169,7 @@ def layer_for_convolution(rewriter: Rewriter, node: Node) -> Replacement:
     if node["transposed"]:
         result = _in_phases(rewriter, image, layer, _planar(node["output_padding"], rank, 0), shape)
     else:
-        result = add_layer(rewriter, floats(shape), image, layer)
+        result = add_layer(rewriter, floats(shape), image, _without_idle_taps(layer, shape[1:3]))
     return result and rewriter.view(rewriter.permute(result, TO_NCHW), node.output.shape)
 
 
