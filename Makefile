@@ -31,6 +31,7 @@ bench: env-bench native
 	$(BIN)/python -m benchmarks.latency $(ARGS)
 ifeq ($(ARGS),)
 	$(BIN)/python -m benchmarks.startup --reuse
+	$(BIN)/python -m benchmarks.threads --reuse
 	$(BIN)/python -m benchmarks.overheads
 endif
 

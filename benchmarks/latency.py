@@ -8,6 +8,7 @@ from benchmarks.conversion import Entry, prepare
 from benchmarks.engines import ENGINES, engine
 from benchmarks.latency_report import Timing
 from benchmarks.method import command_line, interleave, publish, sqnr
+from benchmarks.peak import peak_gmac
 from benchmarks.suite import SUITE, Case
 
 # An engine below this computes something else. A peer's int8 counts however rough it is: its SQNR is reported.
@@ -29,6 +30,7 @@ def measure(entries: list[Entry], precision: str, threads: int, rounds: int) -> 
         Timing(
             model=entry.case.name,
             gmac=entry.case.gmac,
+            peak=peak_gmac()[precision],
             precision=precision,
             threads=threads,
             engine=entry.engine,

@@ -15,6 +15,8 @@ COLOURS = dict(zip(ENGINES, ("#d1495b", "#c5cad3", "#8d99ae", "#4f6d8f", "#2b2d4
 class Timing:
     model: str
     gmac: float
+    peak: float
+    """GMAC/s of one core, at this precision."""
     precision: str
     threads: int
     engine: str
@@ -45,6 +47,8 @@ def fastest_peer(row: dict[str, Timing]) -> float | None:
 
 def markdown(timings: list[Timing]) -> str:
     text = "Median milliseconds, and SQNR against eager PyTorch. Speed-up is over the fastest peer.\n"
+    for precision, peak in {timing.precision: timing.peak for timing in timings}.items():
+        text += f"One core peaks at {peak:.0f} GMAC/s in {precision}.\n"
     if any(timing.precision == "int8" for timing in timings):
         text += "ncnn has no int8 figures: its wheel lacks the quantization tools.\n"
     for title, panel in panels(timings).items():
@@ -62,14 +66,14 @@ def _panel_table(panel: Panel) -> str:
         ours, peer = row.get(OURS), fastest_peer(row)
         ratio = rate = ""
         if ours and ours.ms:
-            rate = f"{ours.gmac / ours.ms * 1e3:.0f}"
+            rate = f"{ours.gmac / ours.ms * 1e3 / (ours.peak * ours.threads):.0%}"
             if peer:
                 ratios.append(peer / ours.ms)
                 ratio = f"{ratios[-1]:.2f}"
         rows.append([model, *(_cell(row.get(name)) for name in engines), ratio, rate])
     if ratios:
         rows.append([f"geometric mean of {len(ratios)}", *[""] * len(engines), f"{geometric_mean(ratios):.2f}", ""])
-    return table(["Model", *(TITLES[name] for name in engines), "Speed-up", "Our GMAC/s"], rows)
+    return table(["Model", *(TITLES[name] for name in engines), "Speed-up", "Of peak"], rows)
 
 
 def _cell(timing: Timing | None) -> str:
