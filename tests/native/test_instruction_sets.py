@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 import torch
-from edgeling.devices import Call, Setup, find_device
 from kernel_zoo import zoo
 
 import edgeling
+from edgeling.devices import Call, Setup, find_device
 from edgeling.runtime import library
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -44,6 +44,7 @@ def test_a_residual_block_has_no_float_tensor():
     "layer",
     [
         nn.Conv1d(6, 10, 5, 2, 3),
+        nn.Conv3d(6, 4, (3, 2, 3), (2, 1, 1), (2, 0, 1), (2, 1, 1), groups=2),
         nn.ConvTranspose1d(6, 4, 3, 2, 1, 1),
         nn.ConvTranspose2d(6, 4, (3, 2), (2, 3), (2, 0), (1, 2), dilation=(2, 1)),
         nn.ConvTranspose2d(6, 9, 4, 2, 1, groups=3),
@@ -51,8 +52,7 @@ def test_a_residual_block_has_no_float_tensor():
     ids=repr,
 )
 def test_other_convolutions(layer):
-    x = torch.randn(2, 6, 9, 7)
-    x = x if layer.weight.dim() == 4 else x.flatten(2)
+    x = torch.randn(2, 6, *(9, 7, 5)[: layer.weight.dim() - 2])
     assert "quantized_conv2d" in run(lambda m, x: q(m.layer(q(x, 0.03)).relu()), x, layer=QuantizedLayer(layer))
 
 

@@ -68,6 +68,15 @@ def move_bytes(rewriter: Rewriter, node: Node) -> Replacement:
     return rebuild(rewriter, back, node.output.tensor_type, input=moved)
 
 
+@rule("aten.cat.default")
+def join_bytes(rewriter: Rewriter, node: Node) -> Replacement:
+    backs = [back for part in node["tensors"] if (back := part.produced_by(DEQUANTIZE))]
+    if len(backs) < len(node["tensors"]) or len({(back["scale"], back["zero_point"]) for back in backs}) != 1:
+        return None
+    joined = rebuild(rewriter, node, _bytes(node.output), tensors=[back["input"] for back in backs])
+    return rebuild(rewriter, backs[0], node.output.tensor_type, input=joined)
+
+
 @rule(AVG_POOL)
 def pool_bytes(rewriter: Rewriter, node: Node) -> Replacement:
     back = node["input"].produced_by(DEQUANTIZE)
@@ -183,7 +192,16 @@ def permute_floats(rewriter: Rewriter, node: Node) -> Replacement:
     return rebuild(rewriter, forth, node.output.tensor_type, input=redo(rewriter, node, forth["input"]))
 
 
-_RULES = (move_bytes, pool_bytes, multiply_bytes, quantize_in_producer, look_up_function, combine_bytes, quantize_parts)
+_RULES = (
+    move_bytes,
+    join_bytes,
+    pool_bytes,
+    multiply_bytes,
+    quantize_in_producer,
+    look_up_function,
+    combine_bytes,
+    quantize_parts,
+)
 
 
 def fuse_integers(graph: Graph) -> Graph:

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 
 from ...ir import Node, Replacement, Rewriter, Size, Value, rule, upper_bound
 from .layer import Layer, Window, add_layer
-from .nodes import PAD, TO_NCHW, TO_NHWC, are_floats, floats, slice_of
+from .nodes import PAD, SLICE, TO_NCHW, TO_NHWC, are_floats, floats, slice_of
 from .quantized import Weights, read_weights
 
 
@@ -143,13 +143,16 @@ def _without_idle_taps(layer: Layer, outputs: Sequence[Size]) -> Layer:
     return replace(layer, weights=weights, window=Window(kernel, window.stride, tuple(padding), dilation))
 
 
+def _convolution_weights(node: Node) -> Weights | None:
+    settings = (*node["stride"], *node["padding"], *node["dilation"], *node["output_padding"], node["groups"])
+    static = all(isinstance(setting, int) for setting in settings)
+    return read_weights(node["weight"]) if static and are_floats(node["input"], node.output) else None
+
+
 @rule("aten.convolution.default")
 def layer_for_convolution(rewriter: Rewriter, node: Node) -> Replacement:
     source, groups, rank = node["input"], node["groups"], node.output.rank
-    settings = (*node["stride"], *node["padding"], *node["dilation"], *node["output_padding"], groups)
-    static = all(isinstance(setting, int) for setting in settings)
-    weights = read_weights(node["weight"]) if rank < 5 and static and are_floats(source, node.output) else None
-    if weights is None:
+    if rank == 5 or (weights := _convolution_weights(node)) is None:
         return None
     if rank == 3:
         weights = replace(weights, levels=weights.levels.unsqueeze(2))
@@ -173,6 +176,40 @@ def layer_for_convolution(rewriter: Rewriter, node: Node) -> Replacement:
     return result and rewriter.view(rewriter.permute(result, TO_NCHW), node.output.shape)
 
 
+@rule("aten.convolution.default")
+def layer_for_volume(rewriter: Rewriter, node: Node) -> Replacement:
+    """A 3-D convolution is a 2-D one over every slice, with the slices that its taps reach joined as channels."""
+    source, groups = node["input"], node["groups"]
+    if source.rank != 5 or node["transposed"] or (weights := _convolution_weights(node)) is None:
+        return None
+    stride, padding, dilation = ((node[name] * 3)[:3] for name in ("stride", "padding", "dilation"))
+    layer = (
+        _layer(replace(weights, levels=weights.levels.transpose(1, 2).flatten(1, 2)), node["bias"])
+        if weights.axis == 0
+        else None
+    )
+    if layer is None:
+        return None
+    (batch, channels, depth, height, width), slices = source.shape, node.output.shape[2]
+    area = (height * width * groups, channels // groups)
+    volume = rewriter.view(rewriter.permute(source, (0, 2, 3, 4, 1)), (batch, depth, *area))
+    if padding[0]:
+        volume = rewriter.call(
+            PAD, floats((batch, depth + 2 * padding[0], *area)), volume, (0, 0, 0, 0, *[padding[0]] * 2)
+        )
+    span = (slices - 1) * stride[0] + 1
+    parts = [
+        rewriter.call(SLICE, floats((batch, slices, *area)), volume, 1, start, start + span, stride[0])
+        for start in range(0, weights.levels.shape[2] * dilation[0], dilation[0])
+    ]
+    joined = rewriter.call("aten.cat.default", floats((batch, slices, area[0], area[1] * len(parts))), parts, 3)
+    images = rewriter.view(joined, (batch * slices, height, width, channels * len(parts)))
+    window = Window(tuple(layer.weights.shape[2:]), stride[1:], padding[1:] * 2, dilation[1:])
+    shape = (*node.output.shape[3:], node.output.shape[1])
+    result = add_layer(rewriter, floats((batch * slices, *shape)), images, replace(layer, window=window, groups=groups))
+    return rewriter.permute(rewriter.view(result, (batch, slices, *shape)), (0, 4, 1, 2, 3))
+
+
 @rule("aten._native_batch_norm_legit_no_training.default")
 def layer_for_batch_norm(rewriter: Rewriter, node: Node) -> Replacement:
     """As a depthwise layer of one tap, it keeps its neighbours' layout and takes the activation after it."""
@@ -188,4 +225,11 @@ def layer_for_batch_norm(rewriter: Rewriter, node: Node) -> Replacement:
     return rewriter.permute(add_layer(rewriter, image.tensor_type, image, layer), TO_NCHW), None, None
 
 
-RULES = (layer_for_linear, layer_for_product, layer_for_product_and_sum, layer_for_convolution, layer_for_batch_norm)
+RULES = (
+    layer_for_linear,
+    layer_for_product,
+    layer_for_product_and_sum,
+    layer_for_convolution,
+    layer_for_volume,
+    layer_for_batch_norm,
+)
