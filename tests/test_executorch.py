@@ -143,3 +143,11 @@ def test_a_foreign_delegate_is_refused_by_name():
     data = their_compiler(nn.Linear(2, 2).eval(), (torch.ones(1, 2),), partitioner=[XnnpackPartitioner()])
     with pytest.raises(edgeling.ProgramError, match=r"XnnpackBackend.*edgeling export"):
         edgeling.load(data)
+
+
+def test_their_file_that_keeps_linear_whole():
+    module, x = nn.Linear(5, 3).eval(), torch.randn(2, 4, 5)
+    config = exir.EdgeCompileConfig(preserve_ops=[torch.ops.aten.linear.default])
+    data = exir.to_edge(torch.export.export(module, (x,)), compile_config=config).to_executorch().buffer
+    assert b"aten::linear" in data
+    assert_runs_like(edgeling.load(data), module, [(x,)])

@@ -24,6 +24,7 @@ Status Context::resize(Tensor& out, const Shape& shape) {
   EL_REQUIRE(!shape.too_long, "the result has more than {} dimensions", kMaxRank);
   if (shape.rank == out.rank && memcmp(shape.dims, out.sizes, out.rank * sizeof(int64_t)) == 0) return kOk;
   EL_REQUIRE(out.dynamic && shape.rank == out.rank, "the result has shape {}, but the program holds {}", shape, out);
+  EL_REQUIRE(out.read_by != call_, "the result is also an input, so its shape cannot change");
   const int64_t count = shape.numel();
   EL_REQUIRE(count >= 0, "{} is not a valid shape", shape);
   EL_REQUIRE(static_cast<uint64_t>(count) * element_size(out.dtype) <= out.capacity,

@@ -59,6 +59,7 @@ struct Resources {
   uint8_t* scratch = nullptr;
   uint64_t scratch_bytes = 0;
   DerivedEntry** derived = nullptr;  // Hash buckets.
+  uint32_t calls = 1;                // Always odd, so that no call has the number that a new tensor holds.
 
   Status reserve_scratch(uint64_t bytes, Message& message);
 };
@@ -66,7 +67,7 @@ struct Resources {
 class Context {
  public:
   Context(Resources& resources, Message& message, bool running)
-      : resources_(resources), message_(message), ready_(running) {}
+      : resources_(resources), message_(message), call_(resources.calls += 2), ready_(running) {}
 
   // False at load, and when memory that the kernel asked for is not there yet: it is then called again.
   bool ready() const { return ready_; }
@@ -116,6 +117,7 @@ class Context {
   }
 
   // For the interpreter.
+  void mark_input(Tensor& tensor) const { tensor.read_by = call_; }
   uint64_t scratch_wanted() const { return scratch_wanted_; }
   bool out_of_memory() const { return out_of_memory_; }
 
@@ -125,6 +127,7 @@ class Context {
 
   Resources& resources_;
   Message& message_;
+  uint32_t call_;
   bool ready_;
   bool out_of_memory_ = false;
   uint64_t scratch_wanted_ = 0;

@@ -21,25 +21,22 @@ const char* dtype_name(DType dtype) {
   return "an unknown dtype";
 }
 
+// Both compute every case and then choose, so that their loops can be vectorized.
 float from_float16(uint16_t bits) {
-  const uint32_t sign = static_cast<uint32_t>(bits & 0x8000) << 16, magnitude = bits & 0x7FFF;
-  const uint32_t wide = magnitude >= 0x7C00  ? (magnitude << 13) | 0x7F800000
-                        : magnitude >= 0x400 ? (magnitude << 13) + (uint32_t{127 - 15} << 23)
-                                             : bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24f);
-  return bit_cast<float>(sign | wide);
+  const int32_t magnitude = bits & 0x7FFF;
+  const int32_t normal = (magnitude << 13) + ((magnitude >= 0x7C00 ? int32_t{255 - 31} : int32_t{127 - 15}) << 23);
+  const int32_t subnormal = bit_cast<int32_t>(static_cast<float>(magnitude) * 0x1p-24f);
+  return bit_cast<float>(static_cast<uint32_t>(bits & 0x8000) << 16 | (magnitude >= 0x400 ? normal : subnormal));
 }
 
 uint16_t to_float16(float value) {
-  const uint32_t bits = bit_cast<uint32_t>(value), sign = (bits >> 16) & 0x8000, magnitude = bits & 0x7FFFFFFF;
-  uint32_t narrow;
-  if (magnitude >= 0x47800000) {  // 65536 and above
-    narrow = magnitude > 0x7F800000 ? 0x7E00 : 0x7C00;
-  } else if (magnitude < 0x38800000) {  // Subnormal: adding 0.5 rounds to a multiple of 2^-24.
-    narrow = bit_cast<uint32_t>(bit_cast<float>(magnitude) + 0.5f) & 0xFFFF;
-  } else {
-    narrow = (magnitude - (uint32_t{127 - 15} << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
-  }
-  return static_cast<uint16_t>(sign | narrow);
+  const int32_t magnitude = bit_cast<int32_t>(value) & 0x7FFFFFFF;
+  const int32_t beyond = magnitude > 0x7F800000 ? 0x7E00 : 0x7C00;
+  // Adding 0.5 rounds to a multiple of 2^-24.
+  const int32_t subnormal = bit_cast<int32_t>(bit_cast<float>(magnitude) + 0.5f) & 0xFFFF;
+  const int32_t normal = (magnitude - (int32_t{127 - 15} << 23) + 0xFFF + ((magnitude >> 13) & 1)) >> 13;
+  const int32_t narrow = magnitude >= 0x47800000 ? beyond : magnitude < 0x38800000 ? subnormal : normal;
+  return static_cast<uint16_t>((bit_cast<uint32_t>(value) >> 16 & 0x8000) | narrow);
 }
 
 namespace {
@@ -71,8 +68,8 @@ void read(T* to, const void* from, DType dtype, int64_t count) {
     case DType::kUInt16: return read_as<uint16_t>(to, from, count, same);
     case DType::kInt32: return read_as<int32_t>(to, from, count, same);
     case DType::kInt64: return read_as<int64_t>(to, from, count, same);
-    case DType::kFloat16: return read_as<uint16_t>(to, from, count, from_float16);
-    case DType::kBFloat16: return read_as<uint16_t>(to, from, count, from_bfloat16);
+    case DType::kFloat16: return read_as<uint16_t>(to, from, count, [](uint16_t bits) { return from_float16(bits); });
+    case DType::kBFloat16: return read_as<uint16_t>(to, from, count, [](uint16_t bits) { return from_bfloat16(bits); });
     case DType::kFloat32: return read_as<float>(to, from, count, same);
     case DType::kFloat64: return read_as<double>(to, from, count, same);
     default: return read_as<uint8_t>(to, from, count, [](uint8_t value) { return value != 0; });

@@ -50,6 +50,14 @@ bool fits(Parameter kind, const Value& value, const Value* values) {
   return true;
 }
 
+void mark_inputs(const Context& ctx, const Value& value, const Value* values) {
+  if (value.tag == Tag::kTensor) return ctx.mark_input(*value.tensor);
+  for (uint32_t i = 0; value.tag >= Tag::kTensorList && i < value.length; ++i) {
+    if (value.slots[i] >= 0 && values[value.slots[i]].tag == Tag::kTensor)
+      ctx.mark_input(*values[value.slots[i]].tensor);
+  }
+}
+
 Status check_arguments(Context& ctx, const Kernel& kernel, Arguments arguments) {
   const Tensor* first = nullptr;
   Parameters parameters{kernel.signature};
@@ -57,6 +65,8 @@ Status check_arguments(Context& ctx, const Kernel& kernel, Arguments arguments) 
     const Value& value = arguments[i];
     if (parameters.kind == Parameter::kUnused || (parameters.optional && value.tag == Tag::kNone)) continue;
     EL_REQUIRE(fits(parameters.kind, value, arguments.values), "argument {} is of the wrong kind", i);
+    if (!parameters.writes_tensors() && parameters.kind != Parameter::kResultScalar)
+      mark_inputs(ctx, value, arguments.values);
     if (!first && value.tag == Tag::kTensor) first = value.tensor;
     if (!first && parameters.kind == Parameter::kTensorList && value.length) first = &arguments.tensors(i)[0];
   }

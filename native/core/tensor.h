@@ -54,9 +54,10 @@ struct Tensor {
   const uint8_t* dim_order;  // Null when contiguous.
   DType dtype;
   uint8_t rank;
-  bool constant;  // The data is read-only and the same in every run.
-  bool dynamic;   // The sizes may change.
-  bool view;      // It has no memory of its own: et_view points it at another tensor's.
+  bool constant;     // The data is read-only and the same in every run.
+  bool dynamic;      // The sizes may change.
+  bool view;         // It has no memory of its own: et_view points it at another tensor's.
+  uint32_t read_by;  // The number of the last call that had it as an input.
 
   // A negative dimension counts from the end.
   int64_t size(int64_t dim) const { return sizes[dim < 0 ? dim + rank : dim]; }

@@ -14,7 +14,6 @@ STANDARD = [
 ]
 # ExecuTorch has these kernels, and Edgeling does not.
 LEFT_OUT = {
-    "aten::linear.out",
     "aten::convolution_backward.out",
     "aten::max_pool2d_with_indices_backward.grad_input",
     "et_copy::_d2h_copy.out",

@@ -1,10 +1,11 @@
 import contextlib
 import io
 import random
+import struct
 
 import pytest
 import torch
-from harness import TARGETS
+from harness import TARGETS, Function
 from torch import nn
 
 import edgeling
@@ -72,3 +73,14 @@ def test_a_cut_file_a_missing_file_and_a_folder(data, tmp_path):
     for name, message in (("cut.pte", "truncated"), ("missing.pte", "missing.pte"), ("", "folder|directory")):
         with pytest.raises(edgeling.ProgramError, match=message):
             edgeling.load(tmp_path / name)
+
+
+def test_a_result_that_is_also_an_input_cannot_grow_under_its_kernel():
+    shapes = (({0: torch.export.Dim("n", min=2, max=8)},),)
+    module = Function(lambda x: torch.cat((y := x.sin(), y)))
+    data = edgeling.export(module, (torch.ones(4),), "portable", shapes).buffer
+    sine, join = (step.action.arguments for step in read_program(data).program.plans[0].chains[0].instructions)
+    before, after = (struct.pack("<4i", *join[:2], slot, slot) for slot in (join[-1], sine[-1]))
+    assert data.count(before) == 1
+    with pytest.raises(edgeling.InputError, match="also an input"):
+        edgeling.load(data.replace(before, after), verify_checksum=False)(torch.ones(4))

@@ -146,6 +146,22 @@ Status bmm(Context& ctx, const Tensor& a, const Tensor& b, Tensor& out) {
   return multiply(ctx, a, b, 3, false, {}, out);
 }
 
+// ExecuTorch's compiler keeps this whole when it is asked to.
+Status linear(Context& ctx, const Tensor& input, const Tensor& weight, const Tensor* bias, Tensor& out) {
+  EL_REQUIRE(input.rank > 0 && weight.rank == 2, "shapes {} and {} cannot be multiplied", input, weight);
+  EL_REQUIRE(!bias || bias->dtype == input.dtype, "the bias must be {}", input.dtype);
+  Shape shape = input.shape();
+  shape[shape.rank - 1] = weight.size(0);
+  EL_TRY(ctx.resize(out, shape));
+  const int64_t rows = input.numel(0, input.rank - 1);
+  int64_t input_sizes[] = {rows, input.size(-1)}, out_sizes[] = {rows, weight.size(0)};
+  Tensor matrix = input, result = out;
+  matrix.sizes = input_sizes, result.sizes = out_sizes;
+  matrix.rank = result.rank = 2;
+  const Scalar one{Value::of_int(1)};
+  return multiply(ctx, matrix, weight, 2, true, {bias, one, one}, result);
+}
+
 Status bmm_transposed(Context& ctx, const Tensor& a, const Tensor& b, Tensor& out) {
   return multiply(ctx, a, b, 3, true, {}, out);
 }

@@ -19,3 +19,11 @@ declare(
     NUMBERS,
     Trait.WIDEN,
 )
+# For stock files. It is not the overload that export captures, whose weight and bias may have other ranks.
+declare(
+    "aten::linear.out(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor",
+    "linear",
+    NUMBERS,
+    Trait.WIDEN,
+    out=None,
+)

@@ -100,7 +100,8 @@ def _text(name: str, module: Any, batch: int, options: Options) -> Inputs:
         given = ["input_ids", "attention_mask"]
     accepted = inspect.signature(module.forward).parameters
     inputs = {key: value for key, value in inputs.items() if key in given and key in accepted}
-    return inputs, {1: Dim("length", min=1, max=longest)} if longest > 1 else {}
+    # A named Dim would refuse a model that excludes some lengths, as MobileBERT does 2. This one checks each call.
+    return inputs, {1: Dim.DYNAMIC(min=1, max=longest)} if longest > 1 else {}
 
 
 def _images(module: Any, preprocessing: Preprocessing | None, batch: int, options: Options) -> Inputs:
