@@ -48,7 +48,7 @@ def command(
             found = session.measure(call, 1 if against_pytorch else runs)
             ours, others = timing.Latency.of(found.runs / 1e6), []
             if against_pytorch:
-                rival = _eager(against_pytorch, values, found.threads)
+                rival, rival_device = _eager(against_pytorch, values, found.threads, summarize(file).target)
                 ours, *others = timing.measure([lambda: next(session.run([call])), rival], runs)
 
         shapes = {port.name: list(getattr(v, "shape", ())) for port, v in zip(chosen.inputs, values, strict=True)}
@@ -74,25 +74,35 @@ def command(
             log.warning("these are an emulator's times, which say nothing about real hardware.")
         for eager in others:
             speedup = eager.median_ms / ours.median_ms
-            result.data |= {"pytorch": eager, "speedup": speedup}
-            result.lines.append(f"PyTorch   {eager.median_ms:.3f} ms; Edgeling is {speedup:.2f} times as fast")
+            result.data |= {"pytorch": eager, "pytorch_device": rival_device, "speedup": speedup}
+            result.lines.append(
+                f"PyTorch   {eager.median_ms:.3f} ms on {rival_device}; Edgeling is {speedup:.2f} times as fast"
+            )
 
 
-def _eager(model: str, values: list[Any], threads: int) -> Callable[[], Any]:
+def _eager(model: str, values: list[Any], threads: int, target: str | None) -> tuple[Callable[[], Any], str]:
+    """A call of the model, and its device. On a GPU it pays for the same copies in and out as the program does."""
     log.info(f"Loading {model}")
     import torch
+    from torch.utils._pytree import tree_map_only
 
     from ..devtools.eager import to_torch
     from ..models.sources import Options, load_source
 
     source = load_source(model, Options(pretrained=False) if model.startswith(("timm:", "torchvision:")) else Options())
     torch.set_num_threads(threads)
+    device = "mps" if target == "apple" and torch.backends.mps.is_available() else "cpu"
+
+    def on_gpu() -> Any:
+        moved, named = tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), (args, kwargs))
+        return tree_map_only(torch.Tensor, torch.Tensor.cpu, module(*moved, **named))
+
     try:
-        module, (args, kwargs) = source.module(), source.arguments(to_torch(values, source.example()))
-        call = torch.inference_mode()(lambda: module(*args, **kwargs))
+        module, (args, kwargs) = source.module().to(device), source.arguments(to_torch(values, source.example()))
+        call = torch.inference_mode()(on_gpu if device == "mps" else lambda: module(*args, **kwargs))
         call()
     except (RuntimeError, ValueError, AssertionError, IndexError) as error:
         raise InputError(
             f"{model} does not take the file's inputs ({error}). Name the model that was exported."
         ) from None
-    return call
+    return call, device

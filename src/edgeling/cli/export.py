@@ -32,7 +32,7 @@ def _value(metavar: str, text: str, **settings: Any) -> Any:
 def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The .pte file to write.")],
-    target: Annotated[str, _value("NAME", "cpu, or portable for a file that ExecuTorch runs too.")] = "cpu",
+    target: Annotated[str, _value("NAME", "cpu, apple, or portable for a file that ExecuTorch runs too.")] = "cpu",
     quantize: Annotated[str | None, _value("RECIPE", "int8, or int8-dynamic, which needs no calibration.")] = None,
     calibration: Annotated[Path | None, _value("DIR", "Images, or one .npy or .npz per sample.")] = None,
     min_sqnr: Annotated[float | None, _value("DB", "Keep sensitive layers in float to reach this SQNR.")] = None,
@@ -42,6 +42,10 @@ def command(
     reparameterize: Annotated[bool, _flag("--reparameterize", "Merge training branches, as in FastViT.")] = False,
     max_batch: Annotated[int | None, _value("N", "Take batches of 1 to N. [default: 1; hf: 8]", min=1)] = None,
     max_length: Annotated[int | None, _value("N", "For hf:, the most tokens or audio samples.", min=1)] = None,
+    fp16: Annotated[bool | None, _flag("--fp16/--no-fp16", "For apple, compute in float16. [default: fp16]")] = None,
+    partition: Annotated[
+        bool | None, _flag("--partition/--no-partition", "Run the rest on the CPU, or refuse. [default: partition]")
+    ] = None,
     skip_node: Annotated[
         list[str] | None, _value("NAME", "Keep this node or module on the CPU. May be repeated.")
     ] = None,
@@ -61,7 +65,14 @@ def command(
         log.info(f"Loading {model}")
         from ..models.sources import Options, load_source
 
-        chosen = _target(target, skip_nodes=skip_node, skip_operators=skip_op, inline_blobs=inline_blobs or None)
+        chosen = _target(
+            target,
+            fp16=fp16,
+            partition=partition,
+            skip_nodes=skip_node,
+            skip_operators=skip_op,
+            inline_blobs=inline_blobs or None,
+        )
         recipe = _recipe(quantize, min_sqnr) if quantize else None
         source = load_source(model, Options(not no_pretrained, reparameterize, max_batch, max_length))
         reader = InputReader(source.ports(), source.classifier)

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from ..errors import DeviceError
 from ..format import write_atomically
+from ..runtime.folders import cache_folder, source_folder
 
 log = logging.getLogger(__name__)
 
@@ -25,21 +26,6 @@ _OLDEST_GLIBC = "2.28"
 _KEPT_RUNNERS = 12
 _BUILD_SECONDS = 3600
 _INSTALL = 'Install Edgeling with its extra, as in `pip install ".[devices]"`.'
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("EDGELING_CACHE"):
-        return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "edgeling"
-
-
-def source_folder() -> Path:
-    """The checkout, or what a wheel holds of it."""
-    package = Path(__file__).resolve().parents[1]
-    for folder in (package / "sources", package.parents[1]):
-        if (folder / "native" / "CMakeLists.txt").is_file():
-            return folder
-    raise DeviceError(f"the native sources are missing from {package}. Install Edgeling again.")
 
 
 def build_runner(machine: str = "aarch64", *, dynamic: bool = False) -> Path:

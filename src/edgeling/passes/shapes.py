@@ -1,6 +1,7 @@
 """Removing operators that only move data, where they move none or can be joined."""
 
 from ..ir import Node, Replacement, Rewriter, rule
+from ..ops import DType
 
 
 @rule("aten.view_copy.default")
@@ -53,6 +54,15 @@ def fill_by_shape(rewriter: Rewriter, node: Node) -> Replacement:
     return rewriter.call("aten.full.default", node.output.type, node.output.shape, node["fill_value"])
 
 
+@rule("aten._to_copy.default")
+def fill_in_float32(rewriter: Rewriter, node: Node) -> Replacement:
+    """A dynamic number that meets a tensor would otherwise pass through float64, which GPUs lack."""
+    fill = node["self"].produced_by("aten.full.default")
+    if fill is None or (fill.output.dtype, node.output.dtype) != (DType.float64, DType.float32):
+        return None
+    return rewriter.call(fill.operator, node.output.type, **fill.arguments)
+
+
 RULES = (
     join_views,
     join_permutations,
@@ -61,4 +71,5 @@ RULES = (
     drop_whole_overwrite,
     drop_empty_parts,
     fill_by_shape,
+    fill_in_float32,
 )

@@ -7,10 +7,11 @@ from typing import Any, Protocol, runtime_checkable
 from ..errors import ExportError
 from ..ir import Graph, Node
 from ..partition import Partitioner
+from .apple import Apple
 from .cpu import Cpu
 from .portable import Portable
 
-__all__ = ["NAMES", "Cpu", "DelegatingTarget", "Portable", "Target", "resolve"]
+__all__ = ["NAMES", "Apple", "Cpu", "DelegatingTarget", "Portable", "Target", "resolve"]
 
 
 @runtime_checkable
@@ -35,7 +36,7 @@ class DelegatingTarget(Target, Protocol):
     def partitioner(self) -> Partitioner: ...
 
 
-_TARGETS: dict[str, Callable[..., Target]] = {"cpu": Cpu, "portable": Portable}
+_TARGETS: dict[str, Callable[..., Target]] = {"cpu": Cpu, "portable": Portable, "apple": Apple}
 NAMES = tuple(_TARGETS)
 
 

@@ -1,0 +1,75 @@
+"""Normalization and softmax. All accumulate in float32, MLX's fused kernels included."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from .arrays import Array, Buffer, along, apply, broadcast, cast, constant, reduce, reshape, unflatten
+from .call import Call, lowers, require
+
+
+@lowers("_softmax")
+def _softmax(call: Call) -> Array:
+    source = call["self"]
+    require(source.rank, "its input is a scalar")
+    return source.derive("softmax", source.shape, [source.dims[call["dim"]]])
+
+
+@lowers("_log_softmax")
+def _log_softmax(call: Call) -> Array:
+    source, axes = call.widened(call["self"]), [call["dim"]]
+    shifted = source - reduce("max", source, axes)
+    return shifted - reduce("logsumexp", shifted, axes)
+
+
+@lowers("native_layer_norm", "rms_norm")
+def _layer_norm(call: Call) -> Array:
+    count, weight, bias, eps = len(call["normalized_shape"]), call["weight"], call.get("bias"), call["eps"]
+    eps = torch.finfo(getattr(torch, call.dtype.name)).eps if eps is None else eps
+    require(isinstance(eps, float), "its eps is dynamic")
+    if bias and not weight:
+        weight = broadcast(cast(1.0, bias.dtype), bias.shape)
+    operands = call.unified(call["input"], *filter(None, (weight, bias)))
+    rows = tuple(reshape(x, (*x.shape[:-count], math.prod(x.shape[-count:]))).plain() for x in operands)
+    operation = call.name.removeprefix("native_")
+    return reshape(Array.of(Buffer(operation, rows[0].dtype, rows[0].shape, rows, real=eps)), call.shape)
+
+
+def _standardized(call: Call, source: Array, axes: Sequence[int]) -> Array:
+    source = call.widened(source)
+    centered = source - reduce("mean", source, axes)
+    return centered * apply("rsqrt", reduce("mean", centered * centered, axes) + call["eps"])
+
+
+def _by_channel(call: Call, source: Array, scale: Array | None, shift: Array | None) -> Array:
+    for operation, vector in (("multiply", scale), ("add", shift)):
+        source = apply(operation, source, along(call.widened(vector), 1, source.rank)) if vector else source
+    return cast(source, call["input"].dtype)
+
+
+@lowers("native_group_norm")
+def _group_norm(call: Call) -> Array:
+    source, groups = call["input"], call["group"]
+    grouped = unflatten(source, 1, (groups, source.shape[1] // groups))
+    normal = _standardized(call, grouped, range(2, grouped.rank)).laid_out(grouped.dims)
+    merged = Array(reshape(Array.of(normal), source.buffer.shape).plain(), source.dims)
+    return _by_channel(call, merged, call["weight"], call["bias"])
+
+
+@lowers("_native_batch_norm_legit.no_stats")
+def _instance_norm(call: Call) -> Array:
+    source = call["input"]
+    return _by_channel(call, _standardized(call, source, [0, *range(2, source.rank)]), call["weight"], call["bias"])
+
+
+@lowers("_native_batch_norm_legit_no_training")
+def _batch_norm(call: Call) -> Array:
+    require(all(value.data is not None for value in call.node.inputs[1:]), "its statistics are not constants")
+    require(isinstance(call["eps"], float), "its eps is dynamic")
+    weight, bias, mean, variance = (
+        torch.tensor(default) if call[name] is None else call[name].data.double()
+        for name, default in (("weight", 1.0), ("bias", 0.0), ("running_mean", 0.0), ("running_var", 1.0))
+    )
+    scale = weight / (variance + call["eps"]).sqrt()
+    return _by_channel(call, call.widened(call["input"]), constant(scale), constant(bias - mean * scale))
