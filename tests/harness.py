@@ -2,6 +2,8 @@
 
 import copy
 import math
+import os
+import platform
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,11 +12,23 @@ import torch
 from torch.utils import _pytree as pytree
 
 import edgeling
+from edgeling.devices import Call, Setup
+from edgeling.devices.local import to_numpy
+from edgeling.devices.outline import Outline
+from edgeling.devices.process import run_tool
+from edgeling.devices.runner_session import RunnerSession, program_file
 from edgeling.format import read_program
 
 TARGETS = ("cpu", "portable")
 NO_SHARED = "needs ../shared"
 """The one reason for a skip that CI accepts."""
+
+BUILD = Path(__file__).resolve().parents[1] / "build"
+# The sanitized build leaves the microkernels for AVX-512 as they are.
+SANITIZER_VARIABLES = {
+    "EDGELING_MAX_ISA": "avx2" if platform.machine() == "x86_64" else "",
+    "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+}
 
 _TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float64: 1e-10, torch.complex128: 1e-10}
 _FLOAT32_TOLERANCE = 2e-5
@@ -42,6 +56,26 @@ def shared_path(name):
     if not path.exists():
         pytest.skip(f"{NO_SHARED}/{name}")
     return path
+
+
+def built(name):
+    if not (BUILD / name).exists():
+        pytest.skip(f"needs `make {Path(name).parent}`")
+    return BUILD / name
+
+
+def rerun_sanitized(buffer, calls, threads=1):
+    """The calls' flat outputs from the runner that `make sanitized` built. Any finding fails the test."""
+
+    def execute(arguments, folder):
+        command = [BUILD / "sanitized" / "edgeling-run", path, *arguments]
+        finished = run_tool(command, 120, folder=folder, variables=SANITIZER_VARIABLES)
+        assert finished.code == 0, finished.text
+        return finished
+
+    with program_file(buffer) as path:
+        session = RunnerSession("sanitized", Outline.read(buffer), Setup(threads), execute)
+        return list(session.run(Call(list(map(to_numpy, pytree.tree_leaves(inputs)))) for inputs in calls))
 
 
 def sqnr(actual, expected):
@@ -98,6 +132,8 @@ def check(module, inputs, *further, target="cpu", decibels=None, threads=1, **op
     program = edgeling.export(module, inputs, target=target, **options)
     with edgeling.load(program.buffer, threads=threads) as model:
         assert_runs_like(model, module, (inputs, *further), decibels=decibels)
+    if os.environ.get("EDGELING_SANITIZE") and not program.partitions:
+        rerun_sanitized(program.buffer, (inputs, *further), threads)
     return program
 
 

@@ -1,4 +1,4 @@
-"""The `edgeling` command. Only `export` and `bench --against-pytorch` import torch."""
+"""The `edgeling` command. Only `export`, and the options that name a model, import torch."""
 
 import sys
 

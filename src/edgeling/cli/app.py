@@ -6,14 +6,16 @@ from typing import Annotated
 import typer
 
 from ..runtime.library import library
-from . import bench, evaluate, export, inspect, run
+from . import bench, evaluate, export, inspect, profile, run, verify
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("export")(export.command)
 app.command("run")(run.command)
+app.command("verify")(verify.command)
 app.command("eval")(evaluate.command)
 app.command("bench")(bench.command)
 app.command("inspect")(inspect.command)
+app.command("profile")(profile.command)
 
 
 def _print_version(asked: bool) -> None:

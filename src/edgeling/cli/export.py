@@ -9,7 +9,9 @@ import typer
 
 import edgeling
 
+from .. import devtools
 from ..devtools.compare import Agreement
+from ..devtools.debug_record import SUFFIX
 from ..devtools.summary import Summary, summarize
 from ..errors import InputError
 from ..models.arrays import InputReader
@@ -19,6 +21,8 @@ from .options import MODEL_HELP, Json, Threads, check_output
 
 if TYPE_CHECKING:
     from ..models.sources import Source
+
+_BUNDLED_SAMPLES = 4
 
 
 def _flag(name: str, text: str) -> Any:
@@ -38,6 +42,8 @@ def command(
     min_sqnr: Annotated[float | None, _value("DB", "Keep sensitive layers in float to reach this SQNR.")] = None,
     check: Annotated[bool, _flag("--check", "Compare with eager PyTorch, and write only if it matches.")] = False,
     check_input: Annotated[list[Path] | None, _value("FILE", "Check on this input. May be repeated.")] = None,
+    bundle: Annotated[bool, _flag("--bundle", "Also write a .bpte with test cases, for verify.")] = False,
+    record: Annotated[bool, _flag("--record", "Also write a debug record, for profile.")] = False,
     no_pretrained: Annotated[bool, _flag("--no-pretrained", "Use seeded random weights.")] = False,
     reparameterize: Annotated[bool, _flag("--reparameterize", "Merge training branches, as in FastViT.")] = False,
     max_batch: Annotated[int | None, _value("N", "Take batches of 1 to N. [default: 1; hf: 8]", min=1)] = None,
@@ -58,6 +64,12 @@ def command(
     with reporting(as_json) as result:
         start = time.perf_counter()
         check_output(output, Path(model), Path(model.rpartition(":")[0]), *(check_input or ()))
+        extras = {"bundle": output.with_suffix(".bpte")} if bundle else {}
+        extras |= {"record": output.with_suffix(SUFFIX)} if record else {}
+        for name, path in extras.items():
+            if path == output:
+                raise InputError(f"--{name} writes {path}, which -o names too. Give -o a name that ends in .pte.")
+            check_output(path)
         if not quantize and (calibration or min_sqnr is not None):
             raise InputError("--calibration and --min-sqnr need a recipe. Add --quantize int8.")
         files = calibration_files(calibration) if calibration else []
@@ -94,6 +106,14 @@ def command(
         result.data["partitions"] = program.partitions
         result.lines += [line for report in program.partitions for line in str(report).splitlines()]
 
+        # Before the check, which changes the state of a model that has some.
+        made: dict[str, Any] = {"record": devtools.record(program)} if record else {}
+        if bundle:
+            log.info("Computing the bundle's expected outputs")
+            from ..devtools.bundling import bundle_source
+
+            made["bundle"] = bundle_source(program, source, checked or first_calls(files, reader)[:_BUNDLED_SAMPLES])
+
         if check or check_input:
             log.info("Checking against PyTorch")
             # A quantized program is meant for data like its calibration's, and not for the random example.
@@ -108,6 +128,10 @@ def command(
         program.save(output)
         result.data["seconds"] = seconds = time.perf_counter() - start
         result.lines.append(f"Wrote {output} ({size(len(program.buffer))}, target {target}) in {seconds:.1f} s")
+        for name, path in extras.items():
+            made[name].save(path)
+            result.data[name] = path
+            result.lines.append(f"Wrote {path} ({size(path.stat().st_size)})")
 
 
 def _target(name: str, **options: Any) -> Any:

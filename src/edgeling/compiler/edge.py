@@ -45,6 +45,7 @@ class EdgeProgram:
     def __init__(self, methods: Sequence[Method], target: targets.Target | None = None) -> None:
         self._methods = {method.name: method for method in methods}
         self._target = target
+        self._captured = self.graphs
         self._state: dict[Value, torch.Tensor] = {}
         self._custom: frozenset[str] = frozenset()
         self.partitions: tuple[Report, ...] = ()
@@ -66,7 +67,7 @@ class EdgeProgram:
     def _with(self, graphs: Mapping[str, Graph], target: targets.Target | None) -> EdgeProgram:
         methods = [dataclasses.replace(method, graph=graphs[name]) for name, method in self._methods.items()]
         result = EdgeProgram(methods, target)
-        result._custom, result.partitions = self._custom, self.partitions
+        result._custom, result.partitions, result._captured = self._custom, self.partitions, self._captured
         return result
 
     @property
@@ -158,7 +159,7 @@ class EdgeProgram:
         lowered = self._legalize(chosen) if same else self.lower(chosen)  # a pass may have run since lowering
         methods = list(lowered._methods.values())
         buffer, origins = emit_program(methods, chosen.name, checked_metadata(metadata), stock=chosen.stock)
-        return Program(buffer, origins, lowered.partitions)
+        return Program(buffer, origins, lowered.partitions, self._captured)
 
 
 def to_edge(exported: ExportedProgram | Mapping[str, ExportedProgram]) -> EdgeProgram:

@@ -2,12 +2,20 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..errors import ExportError
 from ..format import write_atomically
-from ..ir import Origin
+from ..ir import Graph, Origin
 from ..partition import Report
+
+
+def save_file(path: str | os.PathLike[str], data: bytes) -> None:
+    try:
+        write_atomically(path, data)
+    except OSError as error:
+        reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
+        raise ExportError(f"cannot write '{os.fspath(path)}': {reason}. Choose another path.") from error
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,14 +26,15 @@ class Program:
     """For each method, where in the model each instruction comes from."""
     partitions: Sequence[Report] = ()
     """What was delegated, and why the rest was not."""
+    captured: Mapping[str, Graph] = field(default_factory=dict, compare=False)
+    """Each method before any pass, for bundles and records. A pickled copy goes without."""
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Program, (self.buffer, self.origins, self.partitions)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """A file that is already there stays whole unless this succeeds."""
-        try:
-            write_atomically(path, self.buffer)
-        except OSError as error:
-            reason = "its folder does not exist" if isinstance(error, FileNotFoundError) else error.strerror
-            raise ExportError(f"cannot write '{os.fspath(path)}': {reason}. Choose another path.") from error
+        save_file(path, self.buffer)
 
     def __repr__(self) -> str:
         return f"<edgeling.Program: {', '.join(self.origins)}; {len(self.buffer):,} bytes>"

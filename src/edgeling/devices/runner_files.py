@@ -16,7 +16,13 @@ from .outline import MethodOutline
 
 INPUTS, OUTPUTS, INPUT_LIST = "inputs", "outputs", "inputs/list.txt"
 _REPORT_VERSION = 1
-_SCALARS = {"int": numbers.Integral, "float": numbers.Real, "bool": bool | np.bool_, "str": str, "none": type(None)}
+_SCALARS: dict[str, Any] = {
+    "int": numbers.Integral,
+    "float": numbers.Real,
+    "bool": bool | np.bool_,
+    "str": str,
+    "none": type(None),
+}
 
 
 def _quoted(text: str) -> str:

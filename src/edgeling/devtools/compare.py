@@ -54,3 +54,10 @@ def compare(
         return Agreement(name, EXACT_DB, 0.0, required, True)
     sqnr = float(np.clip(10 * math.log10(signal / noise), -EXACT_DB, EXACT_DB - 1)) if signal else -EXACT_DB
     return Agreement(name, sqnr, largest, required, sqnr >= required)
+
+
+def nominal_step(expected: Sequence[Any]) -> float:
+    """For a float output: what a step would be if its range over the cases were spread over 8 bits."""
+    arrays = [array[np.abs(array) < 1e18] for array in map(np.asarray, expected) if array.dtype.kind == "f"]
+    ends = [0.0, *(float(end) for array in arrays for end in (array.min(initial=0), array.max(initial=0)))]
+    return (max(ends) - min(ends)) / 255

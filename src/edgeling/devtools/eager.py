@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
+from ..devices.local import to_numpy
+from ..frontend import Example
 from ..models.sources import Source
 from ..runtime import Method
 from .compare import LEAST_QUANTIZED_SQNR, Agreement, compare, least_sqnr
@@ -25,6 +27,23 @@ def to_torch(values: Sequence[Any], like: Sequence[Any]) -> list[Any]:
     return copies
 
 
+def outputs(module: torch.nn.Module, method: str, calls: Sequence[Example]) -> list[list[Any]]:
+    """Each call's flat outputs. The module's buffers and the inputs are left as they were."""
+    function = module if method == "forward" else getattr(module, method)
+    owners = [
+        (part, name, buffer, buffer.clone())
+        for part in module.modules()
+        for name, buffer in part.named_buffers(recurse=False)
+    ]
+    with torch.no_grad():
+        try:
+            copies = pytree.tree_map_only(torch.Tensor, torch.clone, [(call.args, dict(call.kwargs)) for call in calls])
+            return [list(map(to_numpy, pytree.tree_leaves(function(*args, **kwargs)))) for args, kwargs in copies]
+        finally:
+            for part, name, buffer, saved in owners:
+                setattr(part, name, buffer if torch.equal(buffer, saved) else buffer.copy_(saved))
+
+
 def check(
     source: Source, method: Method, names: list[str], samples: list[list[Any]], quantized: bool
 ) -> list[Agreement]:
@@ -32,10 +51,10 @@ def check(
     module, example = source.module(), source.example()
     expected, actual = [], []
     for sample in samples:
-        actual.append([_to_numpy(value) for value in method.run_flat(to_torch(sample, example))])
+        actual.append([to_numpy(value) for value in method.run_flat(to_torch(sample, example))])
         args, kwargs = source.arguments(to_torch(sample, example))
         with torch.no_grad():
-            expected.append([_to_numpy(value) for value in pytree.tree_leaves(module(*args, **kwargs))])
+            expected.append([to_numpy(value) for value in pytree.tree_leaves(module(*args, **kwargs))])
     dtypes = [port.dtype for port in (*method.inputs, *method.outputs)]
     dtypes += [str(parameter.dtype).removeprefix("torch.") for parameter in module.parameters()]
     quantized = quantized or _is_quantized(module)
@@ -47,9 +66,3 @@ def check(
 def _is_quantized(model: torch.nn.Module) -> bool:
     graphs = [module.graph for module in model.modules() if isinstance(module, torch.fx.GraphModule)]
     return any(getattr(node.target, "namespace", "") == "quantized_decomposed" for g in graphs for node in g.nodes)
-
-
-def _to_numpy(value: Any) -> Any:
-    if not isinstance(value, torch.Tensor):
-        return value
-    return (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True).copy()

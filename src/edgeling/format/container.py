@@ -113,7 +113,7 @@ class ProgramFile:
             raise ProgramError("the file is damaged: its manifest is not JSON. Export or copy it again.") from error
 
 
-def _open(source: str | os.PathLike[str] | Chunk) -> memoryview:
+def map_file(source: str | os.PathLike[str] | Chunk) -> memoryview:
     if isinstance(source, str | os.PathLike):
         try:
             with open(source, "rb") as file:
@@ -122,7 +122,13 @@ def _open(source: str | os.PathLike[str] | Chunk) -> memoryview:
             source = b""
         except OSError as error:
             raise ProgramError(f"cannot read '{source!s}': {error.strerror}.") from error
-    data = memoryview(source)
+    return memoryview(source)
+
+
+def _open(source: str | os.PathLike[str] | Chunk) -> memoryview:
+    data = map_file(source)
+    if data[4:7] == b"BP0":
+        raise ProgramError("this is a bundled program (.bpte), not a .pte file. Run it with `edgeling verify`.")
     if data[4:8] != _IDENTIFIER:
         raise ProgramError(f"{'not a .pte file' if data else 'the file is empty'}. Make one with `edgeling export`.")
     return data

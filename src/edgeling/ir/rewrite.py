@@ -13,7 +13,8 @@ from .operators import ASSERT, UPDATE
 from .sizes import Symbol
 
 _MAX_DEPTH = 64
-_MAX_ORIGINS = 8
+_MAX_ORIGINS = 32
+_CONVERSIONS = ("permute", "view", "slice", "dequantize")
 
 Replacement = Value | Sequence[Value | None] | None
 """What takes the place of a node's results (None for one that is unused), or None to leave the node."""
@@ -53,6 +54,7 @@ class Rewriter(Builder):
         self._order: list[Node] = []
         self._symbols: set[Symbol] = {s for value in graph.inputs for s in symbols_in(scalars_of(value.type))}
         self._defining: set[Node] = set()
+        self._carriers: Counter[Origin] = Counter()
 
     def users(self, value: Value) -> list[Node]:
         return [self._refresh(user) for user in self._uses[value]]
@@ -83,6 +85,7 @@ class Rewriter(Builder):
 
     def _register(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
+            self._carriers.update(node.origins)
             for value in node.inputs:
                 self._uses[value][node] += 1
             # Uses of symbols are not tracked, so a node that takes one from tensor data always stays.
@@ -93,20 +96,26 @@ class Rewriter(Builder):
 
     def _remove(self, node: Node) -> list[Node]:
         self._removed.add(self._refresh(node))
+        self._carriers.subtract(node.origins)
         for value in node.inputs:
             self._uses[value].pop(node, None)
         return [value.producer for value in node.inputs if value.producer]
 
-    def _remove_dead(self, candidates: Iterable[Node]) -> list[Origin]:
+    def _remove_dead(self, candidates: Iterable[Node]) -> list[Node]:
         pending = list(candidates)
-        origins: list[Origin] = []
+        removed: list[Node] = []
         while pending:
             node = pending.pop()
             needed = node in self._defining or any(map(self.is_used, node.outputs)) or has_effect(node)
             if node not in self._removed and not needed:
-                origins += reversed(node.origins)
+                removed.append(node)
                 pending += self._remove(node)
-        return origins[::-1]
+        return removed[::-1]
+
+    def _bequest(self, dead: Node) -> list[Origin]:
+        """A permutation that followed a layer has that layer's origin, but whatever absorbs it is not that layer."""
+        converts = dead.operator.name.partition(".")[2].startswith(_CONVERSIONS)
+        return [origin for origin in dead.origins if not (converts and self._carriers[origin])]
 
     def _visit(self, node: Node, depth: int) -> None:
         if node in self._removed:
@@ -145,10 +154,12 @@ class Rewriter(Builder):
                 raise ValueError(f"a rule dropped a result of {node} that is still used")
         producers = self._remove(node)
         self._remove_dead(created)
-        if absorbed := self._remove_dead(producers):
+        if absorbed := [origin for dead in self._remove_dead(producers) for origin in self._bequest(dead)]:
             origins = tuple(dict.fromkeys((*absorbed, *node.origins)))
-            for new_node in created:
+            for new_node in (each for each in created if each not in self._removed):
+                self._carriers.subtract(new_node.origins)
                 new_node.origins = origins[: _MAX_ORIGINS - 1] + origins[_MAX_ORIGINS - 1 :][-1:]
+                self._carriers.update(new_node.origins)
 
     def _redirect(self, old: Value, new: Value) -> None:
         self._replaced[old] = new

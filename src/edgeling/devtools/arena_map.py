@@ -1,0 +1,65 @@
+"""Where each tensor lies in a method's arenas, and for how long, read from its instructions."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..format import records
+from ..runtime.library import DTYPES
+
+
+@dataclass
+class Block:
+    offset: int
+    """Arenas are laid end to end."""
+    bytes: int
+    first: int
+    last: int
+    """The instructions that write it and last read it."""
+    role: str
+    """input, output, state or intermediate."""
+    tensor: str
+
+
+def map_arena(plan: records.ExecutionPlan) -> list[Block]:
+    """A view has its base's place, so a block starts where a place is written and lasts while that place is read."""
+    actions = [instruction.action for instruction in plan.chains[0].instructions]
+    blocks: list[Block] = []
+    current: dict[int, Block] = {}
+
+    def touch(slot: int, index: int, role: str, written: bool) -> None:
+        content = plan.values[slot].content
+        if isinstance(content, records.TensorList | records.OptionalTensorList):
+            for item in content.items:
+                if item >= 0 and isinstance(plan.values[item].content, records.Tensor):
+                    touch(item, index, role, written)
+        if not isinstance(content, records.Tensor) or not content.allocation or 0 in content.sizes:
+            return
+        dtype = DTYPES[content.dtype]
+        size = math.prod(content.sizes) * np.dtype(dtype.removeprefix("b") if "16" in dtype else dtype).itemsize
+        offset = sum(plan.arena_sizes[1 : content.allocation.memory_id]) + content.allocation.offset
+        block = current.get(offset)
+        if not block or (block.role != "state" and (written or block.bytes < size)):
+            block = current[offset] = Block(offset, size, index, index, role, f"{dtype}{list(content.sizes)}")
+            blocks.append(block)
+        block.last = max(block.last, index)
+        if content.data_index or (content.info and content.info.name):
+            block.first, block.last, block.role = 0, len(actions) - 1, "state"
+        elif role == "output" and block.role != "state":
+            block.role = role
+
+    for slot in plan.inputs:
+        touch(slot, 0, "input", True)
+    for index, action in enumerate(actions):
+        if isinstance(action, records.KernelCall | records.DelegateCall) and action.arguments:
+            *others, result = action.arguments
+            returned = getattr(plan.values[result].content, "items", ())
+            for slot in others:
+                if slot != result and slot not in returned:
+                    touch(slot, index, "intermediate", False)
+            is_view = isinstance(action, records.KernelCall) and "et_view" in plan.operators[action.operator].name
+            touch(result, index, "intermediate", not is_view)
+    for slot in plan.outputs:
+        touch(slot, max(len(actions) - 1, 0), "output", False)
+    return blocks

@@ -1,0 +1,30 @@
+"""How closely a correct program can be expected to match, from what its file holds."""
+
+from dataclasses import dataclass
+
+from ..format import ProgramFile, records
+from ..runtime.library import DTYPES
+from .compare import LEAST_QUANTIZED_SQNR, least_sqnr
+
+
+@dataclass(frozen=True)
+class Precision:
+    quantized: bool
+    least_sqnr: float
+    """Against the float model."""
+
+
+def precision_of(file: ProgramFile) -> Precision:
+    plans = file.program.plans
+    operators = (operator.name for plan in plans for operator in plan.operators)
+    if "quantization" in file.manifest.get("metadata", {}) or any("quantize" in name for name in operators):
+        return Precision(True, LEAST_QUANTIZED_SQNR)
+    contents = (value.content for plan in plans for value in plan.values)
+    dtypes = {DTYPES.get(content.dtype) for content in contents if isinstance(content, records.Tensor)}
+    # An engine may compute in float16 behind float32 inputs and outputs.
+    dtypes |= {"float16" for plan in plans for delegate in plan.delegates if not _keeps_float32(delegate)}
+    return Precision(False, least_sqnr(list(dtypes)))
+
+
+def _keeps_float32(delegate: records.Delegate) -> bool:
+    return any((spec.key, bytes(spec.value)) == ("precision", b"float32") for spec in delegate.compile_specs)

@@ -1,0 +1,106 @@
+"""Making a program's debug record from the graph that was captured."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..compiler import Program
+from ..errors import ExportError
+from ..format import read_program
+from ..ir import Graph, Node, Origin, Size, Symbol, Symbolic, TensorType
+from ..ir.graph import scalars_of
+from ..ir.sizes import linear_form
+from .debug_record import MethodRecord, Record, SourceNode, fingerprint
+
+_QUANTIZE = "quantized_decomposed.quantize_per_tensor.default"
+_DEPTH_FROM = {"aten.linear": "input", "aten.mm": "self", "aten.bmm": "self", "aten.addmm": "mat1"}
+_RECURRENT = ("aten.lstm", "aten.gru", "aten.rnn_tanh", "aten.rnn_relu")
+
+
+def record(program: Program) -> Record:
+    """What `edgeling profile` needs to speak of modules and source lines. Save it as NAME.record beside NAME.pte."""
+    if not isinstance(program, Program) or not program.captured:
+        raise ExportError("a record is made from what `export` has just returned, and not from a file. Export again.")
+    methods = {name: _method(program.captured[name], origins) for name, origins in program.origins.items()}
+    return Record(fingerprint(read_program(program.buffer)), methods)
+
+
+def multiply_adds(node: Node) -> Size:
+    name = node.operator.name.rpartition(".")[0]
+    if name in _DEPTH_FROM:
+        return node.output.tensor_type.numel * node[_DEPTH_FROM[name]].shape[-1]
+    if name == "aten.convolution":
+        positions = node["input"] if node["transposed"] else node.output
+        return positions.tensor_type.numel * math.prod(node["weight"].shape[1:])
+    if name == "aten.scaled_dot_product_attention":
+        return (node["query"].tensor_type.numel + node.output.tensor_type.numel) * node["key"].shape[-2]
+    if name in _RECURRENT:
+        weights = sum(weight.tensor_type.numel for weight in node["params"] if weight.rank == 2)
+        return math.prod(node["input"].shape[:-1]) * weights
+    return 0
+
+
+def _sizes_of_symbols(graph: Graph) -> dict[Symbol, Any]:
+    found: dict[Symbol, Any] = {}
+    for position, value in enumerate(graph.inputs):
+        for dim, size in enumerate(scalars_of(value.type), 0 if isinstance(value.type, TensorType) else -1):
+            if form := linear_form(size):
+                found.setdefault(form[0], ["floordiv", ["add", ["size", position, dim], -form[2]], form[1]])
+    return found
+
+
+def _expression(size: Any, symbols: dict[Symbol, Any]) -> Any:
+    """A size that only tensor data decides counts as 0."""
+    if not isinstance(size, Symbolic):
+        return size
+
+    def atom(each: Any) -> Any:
+        if isinstance(each, Symbol):
+            return symbols.get(each, 0)
+        return [each.function, *(_expression(argument, symbols) for argument in each.arguments)]
+
+    def chain(function: str, operands: list[Any]) -> Any:
+        return functools.reduce(lambda a, b: [function, a, b], operands)
+
+    return chain("add", [chain("mul", [factor, *map(atom, atoms)]) for atoms, factor in size.terms])
+
+
+def _places(graph: Graph) -> dict[Origin, Origin]:
+    """The quantizer's own nodes come from no line, so each takes the place of what feeds it, or else of its user."""
+    places = {node.origin: node.origin for node in graph.walk() if node.origin.file or node.origin.module}
+    links = [(value.producer.origin, node.origin) for node in graph.walk() for value in node.inputs if value.producer]
+    for known, unknown in (*links, *(link[::-1] for link in reversed(links))):
+        if known in places:
+            places.setdefault(unknown, places[known])
+    return places
+
+
+def _method(graph: Graph, instructions: Sequence[Sequence[Origin]]) -> MethodRecord:
+    operators: dict[Origin, str] = {}
+    macs: dict[Origin, Size] = {}
+    levels: dict[Origin, tuple[float, int, str]] = {}
+    for node in graph.walk():
+        operators[node.origin] = node.operator.name
+        if node.operator.name == _QUANTIZE and isinstance(node["scale"], float):
+            for quantized in filter(None, (node, node["input"].producer)):
+                levels[quantized.origin] = (node["scale"], node["zero_point"], node.output.dtype.name)
+    for node in graph.nodes:  # How often a branch or a loop runs is not known.
+        macs[node.origin] = macs.get(node.origin, 0) + multiply_adds(node)
+
+    used = dict.fromkeys(origin for origins in instructions for origin in origins)
+    order = {origin: n for n, origin in enumerate({each: None for each in operators if each in used} | used)}
+    symbols, places = _sizes_of_symbols(graph), _places(graph)
+    nodes = [
+        SourceNode(
+            each.node,
+            operators.get(each, ""),
+            place.module,
+            place.file,
+            place.line,
+            _expression(macs.get(each, 0), symbols),
+            levels.get(each),
+        )
+        for each, place in ((each, places.get(each, each)) for each in order)
+    ]
+    return MethodRecord(nodes, [sorted(order[origin] for origin in origins) for origins in instructions])
