@@ -4,9 +4,12 @@ set_target_properties(edgeling-fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJEC
 target_link_libraries(edgeling-fuzz PRIVATE edgeling)
 target_link_options(edgeling-fuzz PRIVATE -fsanitize=fuzzer -Wl,--wrap=clock_gettime)
 
-# Unrolled microkernels take minutes to instrument. Those for AVX-512 share their source with the others.
-foreach(table float_avx512 integer_avx512 integer_avx512_vnni integer_avx2_vnni)
-  if(TARGET ${table})
-    target_compile_options(${table} PRIVATE -O0 -g0 -fno-sanitize=all)
+# Microkernels take minutes to instrument once they are unrolled. Those left out share their source with the others.
+get_property(targets DIRECTORY .. PROPERTY BUILDSYSTEM_TARGETS)
+list(FILTER targets INCLUDE REGEX "^(float|integer)_")
+foreach(table ${targets})
+  target_compile_options(${table} PRIVATE -O0 -fno-sanitize=fuzzer-no-link)
+  if(table MATCHES "avx512|vnni")
+    target_compile_options(${table} PRIVATE -g0 -fno-sanitize=all)
   endif()
 endforeach()
