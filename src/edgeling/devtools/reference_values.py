@@ -15,7 +15,6 @@ from ..ops.dtypes import FLOATS
 from .divergence import ReferenceValues
 from .eager import outputs, to_torch
 
-
 _FOLDABLE = ("batch_norm", "aten.mul.", "aten.div.", "aten.add.", "aten.sub.")
 
 
