@@ -31,4 +31,6 @@ def torch_call(node: Node) -> tuple[Any, list[Any], dict[str, Any]]:
             args.append(given)
         elif given is not None and (argument.name in node.arguments or argument.name == "dtype"):
             kwargs[argument.name] = given
+        elif argument.name == "device" and overload.namespace == "prims":  # which has no default for it
+            kwargs[argument.name] = torch.device("cpu")
     return overload, args, kwargs

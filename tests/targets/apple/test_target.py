@@ -142,6 +142,13 @@ def test_values_beyond_float16_stay_in_float32():
     check(Function(function, layer=nn.Linear(4, 4)), inputs, target="apple", decibels=45)
 
 
+def test_divisions_that_mlx_rounds_in_another_way():
+    def divide(a, b):
+        return [(x // y, x % y, x.fmod(y)) for x, y in ((a, b), (a / 2, b / 4))]
+
+    check(divide, (torch.tensor([7, -7, 7, -7, 6]), torch.tensor([2, 2, -2, -2, -3])), target=FP32)
+
+
 def test_what_does_not_apply_is_refused():
     module, x = nn.Linear(4, 4).eval(), torch.randn(2, 4)
     with pytest.raises(edgeling.ExportError, match="computes in float"):
