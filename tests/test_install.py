@@ -62,6 +62,8 @@ def test_a_wheel_from_a_git_url_exports_and_runs_and_needs_only_numpy_to_load(tm
     for arguments in (
         ("export", "net.py:model", "-o", "model.pte", "--check-input", "x.npy"),
         ("run", "model.pte", "x.npy", "-o", "host.npz"),
+        # Its plug-in comes from the sources in the wheel.
+        ("export", "net.py:model", "--target", "apple", "-o", "apple.pte", "--check-input", "x.npy"),
     ):
         run(*python, site / "bin" / "edgeling", *arguments, cwd=tmp_path, PYTHONPATH=f"{site}{os.pathsep}{packages}")
 

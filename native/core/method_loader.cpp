@@ -83,13 +83,14 @@ class Loader {
   bool is_slot(int64_t index) const { return index >= 0 && static_cast<uint64_t>(index) < method_.values.size; }
 
   template <class Stored>
-  Status load_slots(flat::Vector<Stored> stored, bool optional, const int32_t*& result, size_t spare = 0) {
+  Status load_slots(flat::Vector<Stored> stored, bool optional, const int32_t*& result, bool repeat_last = false) {
     Span<int32_t> slots;
-    EL_TRY(allocate(slots, stored.size + spare));
+    EL_TRY(allocate(slots, stored.size + repeat_last));
     for (size_t i = 0; i < stored.size; ++i) {
       EL_CHECK(is_slot(stored[i]) || (optional && stored[i] == -1), "it names a value that it does not have");
       slots[i] = static_cast<int32_t>(stored[i]);
     }
+    if (repeat_last) slots[stored.size] = slots[stored.size - 1];
     result = slots.data;
     return kOk;
   }
@@ -283,7 +284,7 @@ class Loader {
     return kOk;
   }
 
-  // It becomes a call of a user's kernel, whose list of arguments ends with one that is never read.
+  // It becomes a call of a user's kernel, whose list of arguments ends by repeating the result: here, the last one.
   Status load_delegate_call(flat::Table table, Instruction& instruction) {
     const flat::Vector<int32_t> stored = table.vector<int32_t>(schema::Instruction::kSecond);
     const size_t index = static_cast<uint32_t>(instruction.first);
@@ -291,7 +292,7 @@ class Loader {
     instruction.opcode = Opcode::kKernel;
     instruction.op = &method_.delegates[index].op;
     instruction.arguments.size = stored.size + 1;
-    return load_slots(stored, false, instruction.arguments.data, 1);
+    return load_slots(stored, false, instruction.arguments.data, true);
   }
 
   Status load_ports(int field, Span<Port>& ports) {

@@ -12,8 +12,10 @@ import edgeling
 from .. import devtools
 from ..devtools.compare import Agreement
 from ..devtools.debug_record import SUFFIX
+from ..devtools.precision import precision_of
 from ..devtools.summary import Summary, summarize
 from ..errors import InputError
+from ..format import read_program
 from ..models.arrays import InputReader
 from ..models.calibration import calibration_files, first_calls, read_samples
 from .console import CHECK_FAILED, log, progress, reporting, size
@@ -152,7 +154,7 @@ def _check(
 
     names = [value.name for value in summary.methods[0].outputs]
     with edgeling.load(buffer, threads=threads) as loaded:
-        return eager.check(source, loaded.method(), names, samples, quantized="quantization" in summary.metadata)
+        return eager.check(source, loaded.method(), names, samples, precision_of(read_program(buffer)))
 
 
 def _check_line(item: Agreement) -> str:

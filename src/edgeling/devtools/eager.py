@@ -12,6 +12,7 @@ from ..frontend import Example
 from ..models.sources import Source
 from ..runtime import Method
 from .compare import LEAST_QUANTIZED_SQNR, Agreement, compare, least_sqnr
+from .precision import Precision
 
 
 def to_torch(values: Sequence[Any], like: Sequence[Any]) -> list[Any]:
@@ -45,9 +46,9 @@ def outputs(module: torch.nn.Module, method: str, calls: Sequence[Example]) -> l
 
 
 def check(
-    source: Source, method: Method, names: list[str], samples: list[list[Any]], quantized: bool
+    source: Source, method: Method, names: list[str], samples: list[list[Any]], precision: Precision
 ) -> list[Agreement]:
-    """Runs both on the samples in turn. `quantized` tells that the program is, though the source may not be."""
+    """Runs both on the samples in turn. `precision` is the program's, which may be less than the source's."""
     module, example = source.module(), source.example()
     expected, actual = [], []
     for sample in samples:
@@ -57,8 +58,8 @@ def check(
             expected.append([to_numpy(value) for value in pytree.tree_leaves(module(*args, **kwargs))])
     dtypes = [port.dtype for port in (*method.inputs, *method.outputs)]
     dtypes += [str(parameter.dtype).removeprefix("torch.") for parameter in module.parameters()]
-    quantized = quantized or _is_quantized(module)
-    required = LEAST_QUANTIZED_SQNR if quantized else least_sqnr(dtypes)
+    quantized = precision.quantized or _is_quantized(module)
+    required = LEAST_QUANTIZED_SQNR if quantized else min(least_sqnr(dtypes), precision.least_sqnr)
     columns = zip(names, zip(*expected, strict=True), zip(*actual, strict=True), strict=True)
     return [compare(name, want, have, required, not quantized) for name, want, have in columns]
 
