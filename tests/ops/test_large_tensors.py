@@ -76,3 +76,10 @@ def test_sizes_that_depend_on_data():
     model = compiled(select, torch.randn(30, 40))
     for x in (torch.randn(30, 40).round(), torch.zeros(30, 40), torch.ones(30, 40)):
         torch.testing.assert_close(model(x), select(x), rtol=0, atol=0)
+
+
+def test_bicubic_bytes_are_exact_at_the_borders():
+    def resize(x):
+        return [functional.interpolate(x, size, mode="bicubic") for size in ((3, 3), (7, 9))]
+
+    agree(resize, torch.randint(256, (40, 3, 4, 4), dtype=torch.uint8))

@@ -106,11 +106,15 @@ class Taps {
     return count;
   }
 
-  // PyTorch resizes uint8 with weights of 16 bits.
+  // PyTorch resizes uint8 with weights of 16 bits, having joined the taps that the border brings together.
   void round_weights() {
     T largest = 0, unit = 1;
     for (int64_t i = 0; i < axis_.out; ++i) {
-      for (int64_t k = 0; k < count(i); ++k) largest = max(largest, weight(i, k));
+      T* weights = weights_ + i * room_;
+      for (int64_t k = 0; k < count(i); ++k) {
+        if (k > 0 && position(i, k) == position(i, k - 1)) weights[k] += weights[k - 1], weights[k - 1] = 0;
+        largest = max(largest, weights[k]);
+      }
     }
     while (unit < T(1 << 22) && largest * unit * 2 + T(0.5) < 32768) unit *= 2;
     for (int64_t i = 0; i < axis_.out; ++i) {
