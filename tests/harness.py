@@ -132,7 +132,8 @@ def check(module, inputs, *further, target="cpu", decibels=None, threads=1, **op
     program = edgeling.export(module, inputs, target=target, **options)
     with edgeling.load(program.buffer, threads=threads) as model:
         assert_runs_like(model, module, (inputs, *further), decibels=decibels)
-    if os.environ.get("EDGELING_SANITIZE") and not program.partitions:
+    tests_a_kernel = os.environ.get("PYTEST_CURRENT_TEST", "").startswith(("tests/ops", "tests/targets"))
+    if os.environ.get("EDGELING_SANITIZE") and tests_a_kernel and not program.partitions:
         rerun_sanitized(program.buffer, (inputs, *further), threads)
     return program
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from edgeling.devices.cross_build import _read_sources
+
 ROOT = Path(__file__).parents[1]
 FACTORY = """
 import torch
@@ -54,6 +56,10 @@ def test_a_wheel_from_a_git_url_exports_and_runs_and_needs_only_numpy_to_load(tm
     run(*pip, "wheel", *settings, f"git+{(tmp_path / 'repository').as_uri()}", cwd=tmp_path, **cached)
     (wheel,) = tmp_path.glob("edgeling-*-py3-none-*.whl")
     run(*pip, "install", "--no-deps", "--no-index", "--target", site, wheel, cwd=tmp_path)
+
+    shipped = _read_sources(site / "edgeling" / "sources")
+    assert shipped == _read_sources(tmp_path / "repository"), "the runner is built from these"
+    assert (site / "edgeling" / "devtools" / "profile_page.html").exists()
 
     # Without the site module, an editable install cannot stand in for the wheel.
     python, packages = (sys.executable, "-S"), Path(np.__file__).parents[1]
