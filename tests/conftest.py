@@ -6,6 +6,7 @@ import torch
 from harness import NO_SHARED, TARGETS
 
 os.environ["EDGELING_VERIFY"] = "1"
+os.environ["EDGELING_CORES"] = "3"  # so that three threads divide the work in three on any machine
 # pytest gives a handler to each logger that does not propagate, and PyTorch prints every graph if this one has any.
 logging.getLogger("torch.__trace").propagate = True
 

@@ -39,12 +39,13 @@ Status read_options(const edgeling_options* given, edgeling_options& options, Me
 
 Status open_model(Model& model, Bytes file, const edgeling_options& options, Message& message) {
   Resources& resources = model.resources;
-  resources.threads = options.threads;
+  model.threads = options.threads;
   resources.low_memory = options.flags & EDGELING_LOW_MEMORY;
   EL_TRY(model.container.open(file, !(options.flags & EDGELING_SKIP_CHECKSUM), message));
   EL_TRY(platform::select_microkernels(resources.microkernels, model.instruction_set, message));
   resources.pool = platform::start_pool(options.threads, resources.memory);
   if (!resources.pool) return resources.memory.report(message);
+  resources.threads = platform::pool_size(resources.pool);
   return load_methods(model, options, message);
 }
 
@@ -114,7 +115,7 @@ void edgeling_describe_model(const edgeling_model* model, edgeling_model_info* i
   const Resources& resources = model->resources;
   uint64_t arena_bytes = 0;
   for (Span<uint8_t> arena : model->arenas) arena_bytes += arena.size;
-  *info = {model->methods.size,     static_cast<size_t>(resources.threads),
+  *info = {model->methods.size,     static_cast<size_t>(model->threads),
            model->instruction_set,  arena_bytes,
            resources.scratch_bytes, resources.memory.total()};
 }

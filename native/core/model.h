@@ -11,6 +11,7 @@ struct edgeling_model {
   edgeling::Span<edgeling::Method> methods{};
   edgeling::Span<edgeling::Span<uint8_t>> arenas{};
   const char* instruction_set = "";
+  int threads = 1;  // As asked for. Kernels divide their work among those that run.
 };
 
 namespace edgeling {

@@ -28,6 +28,7 @@ using Task = void (*)(const void* closure, int64_t index, int thread);
 
 int default_thread_count();
 ThreadPool* start_pool(int threads, Memory& memory);  // Null if memory ran out.
+int pool_size(const ThreadPool* pool);                // No more than there are cores.
 void stop_pool(ThreadPool* pool);
 // Returns when the task has run for every index below count. Neighbouring indices tend to run on one thread.
 void run_tasks(ThreadPool* pool, int64_t count, Task task, const void* closure);

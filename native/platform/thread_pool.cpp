@@ -2,6 +2,7 @@
 // caller never waits for a worker that is asleep or has no core. Idle workers spin briefly, then sleep.
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -31,7 +32,11 @@ void relax() {
 #endif
 }
 
+// EDGELING_CORES corrects it, as for a container whose quota is smaller than the machine.
 int available_cores() {
+  const char* stated = getenv("EDGELING_CORES");
+  if (const long count = stated ? strtol(stated, nullptr, 10) : 0; count > 0)
+    return static_cast<int>(min(count, 1024L));
 #ifdef CPU_COUNT
   cpu_set_t cores;
   if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
@@ -86,6 +91,8 @@ class ThreadPool {
       relax();
     }
   }
+
+  int size() const { return size_; }
 
   pthread_mutex_t calls = PTHREAD_MUTEX_INITIALIZER;
 
@@ -173,6 +180,7 @@ ThreadPool* start_pool(int threads, Memory& memory) {
   return new (pool) ThreadPool(threads, shares);
 }
 
+int pool_size(const ThreadPool* pool) { return pool->size(); }
 void stop_pool(ThreadPool* pool) { pool->stop(); }
 void run_tasks(ThreadPool* pool, int64_t count, Task task, const void* closure) { pool->run(count, task, closure); }
 void lock(ThreadPool* pool) { pthread_mutex_lock(&pool->calls); }

@@ -18,14 +18,22 @@ void convolve_pixels(const Depthwise& job, int64_t line, int64_t x, int64_t begi
   const int64_t table_step = window.dilation_y * job.table_width;
   const void* const* corner = job.pixels + line * window.stride_y * job.table_width + x * window.stride_x;
 
-  for (int64_t c = begin; c < end; c += kLanes) {
-    const auto lanes = masked < kMasks || kWidth == 0 > (end - c);
-    F sums[kPixels][1];
-    const F start =
-        kInteger ? to_float(load(job.epilogue.weight_sums + c, lanes)) * static_cast<float>(-job.epilogue.zero_point)
-                 : F{};
-  EL_UNROLL for (int i = 0; i < kPixels; ++i) sums[i][0] = start;
-    const float* weights = job.weights + c / kPanel * height * width * kPanel + c % kPanel;
+  // Most layers only clamp. They have few sums for each result, so they get an epilogue with no choices in it.
+  const Epilogue& epilogue = job.epilogue;
+  const bool plain = epilogue.activation == Activation::kClamp && !epilogue.residual && epilogue.out_bytes == kInteger;
+  Writer<kInteger> writer(epilogue);
+  writer.residual = nullptr, writer.out_bytes = kInteger;
+  const int64_t row = line * job.width + x;
+  const F zero_point = splat(static_cast<float>(-epilogue.zero_point));
+  const int32_t* const weight_sums = epilogue.weight_sums;
+  const float* const all_weights = job.weights;
+
+  const auto convolve = [&](int64_t c, auto lanes)
+  EL_LAMBDA {
+    F sums[kPixels];
+    const F start = kInteger ? to_float(load(weight_sums + c, lanes)) * zero_point : F{};
+    EL_UNROLL for (int i = 0; i < kPixels; ++i) sums[i] = start;
+    const float* weights = all_weights + (c & -kPanel) * height * width + (c & (kPanel - 1));
     const void* const* pixels = corner;
     const auto pixel = [&](int64_t i) EL_LAMBDA { return load_real(static_cast<const Element*>(pixels[i]) + c, lanes); };
     int64_t y = height;
@@ -38,21 +46,32 @@ void convolve_pixels(const Depthwise& job, int64_t line, int64_t x, int64_t begi
           EL_KEEP_IN_REGISTER(value);
           EL_UNROLL for (int i = 0; i < kPixels; ++i) {
             const int k = column - i * kStride;
-            if (k >= 0 && k < kWidth) sums[i][0] = mul_add(value, taps[k], sums[i][0]);
+            if (k >= 0 && k < kWidth) sums[i] = mul_add(value, taps[k], sums[i]);
           }
         }
       } else {
         for (int64_t k = 0; k < width; ++k) {
           const F tap = load(weights + k * kPanel);
           EL_UNROLL for (int i = 0; i < kPixels; ++i) {
-            sums[i][0] = mul_add(pixel(i * window.stride_x + k * window.dilation_x), tap, sums[i][0]);
+            sums[i] = mul_add(pixel(i * window.stride_x + k * window.dilation_x), tap, sums[i]);
           }
         }
       }
       pixels += table_step;
       weights += width * kPanel;
     } while (--y);
-    write_tile<kInteger>(sums, job.epilogue, line * job.width + x, c, min<int64_t>(end - c, kLanes));
+    if (plain) {
+      writer.complete(sums, c, 0, lanes);
+      return writer.clamp_and_store(sums, row * writer.stride + c, lanes);
+    }
+    F tile[kPixels][1];
+    EL_UNROLL for (int i = 0; i < kPixels; ++i) tile[i][0] = sums[i];
+    write_tile<kInteger>(tile, epilogue, row, c, min<int64_t>(end - c, kLanes));
+  };
+  int64_t c = begin;
+  for (; c + kLanes <= end; c += kLanes) convolve(c, Whole{});
+  if constexpr (kMasks || kWidth == 0) {
+    if (c < end) convolve(c, part(end - c));
   }
 }
 

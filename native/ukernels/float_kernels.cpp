@@ -12,6 +12,9 @@ struct FloatProduct {
   using Sum = F;
   static constexpr int64_t kDepth = 768;
 
+  static EL_INLINE void start(Block&) {}
+  static EL_INLINE F first_sum(const Block&, int) { return F{}; }
+
   template <int kLane>
   static EL_INLINE F accumulate(F sum, I a, I b) {
 #ifdef EDGELING_MULTIPLY_BY_LANE

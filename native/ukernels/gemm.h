@@ -4,6 +4,7 @@
 // of each column, and multiplies them by one word of each row. The `Product` says what a word is:
 //
 //   Sum                       a vector of sums
+//   start(block), first_sum(block, vector)
 //   accumulate<lane>(sum, a, b)
 //   write(sums, epilogue, row, column, columns)
 #pragma once
@@ -20,11 +21,12 @@ struct Block {
   int64_t first_run, runs, first_word, words;
   int64_t column, columns;
   const Epilogue* epilogue;
+  I start[kTilePanels * kPanelVectors] = {};  // What each row's integer sums start from.
 };
 
 // The rows of a tile, and the two panels of weights that it fetches for a later block, as distances from its own.
 struct TileRows {
-  const uint8_t* a[8];
+  uintptr_t a[8];
   int64_t row;
   int64_t ahead[2];
 };
@@ -48,8 +50,9 @@ template <class Product, int kRows, int kPanels>
 void multiply_tile(const Gemm& gemm, const Block& block, const TileRows& rows) {
   constexpr int kVectors = kPanels * kPanelVectors;
   typename Product::Sum sums[kRows][kVectors];
-  EL_UNROLL for (int r = 0; r < kRows; ++r) {
-    EL_UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] = typename Product::Sum{};
+  EL_UNROLL for (int v = 0; v < kVectors; ++v) {
+    const typename Product::Sum start = Product::first_sum(block, v);
+    EL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = start;
   }
   const uint8_t* b = block.b;
   const int64_t panel_bytes = block.panel_bytes, bytes = block.words * 4;
@@ -59,7 +62,7 @@ void multiply_tile(const Gemm& gemm, const Block& block, const TileRows& rows) {
     if (kPanels == 4) __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(b) + further), 0, 2);
   };
   const uint8_t* a[kRows];
-  EL_UNROLL for (int r = 0; r < kRows; ++r) a[r] = rows.a[r];
+  EL_UNROLL for (int r = 0; r < kRows; ++r) a[r] = reinterpret_cast<const uint8_t*>(rows.a[r]);
 
   int64_t run = block.first_run;
   do {
@@ -104,22 +107,32 @@ EL_INLINE TileFunction find_tile(int64_t rows, int64_t panels) {
 // Tiles are as nearly equal as they can be, as a very short one would waste the multipliers. While they work, they
 // fetch the block that lies `ahead` bytes on into L2.
 template <class Product>
-void multiply_block(const Gemm& gemm, const Block& block, int64_t ahead) {
+void multiply_block(const Gemm& gemm, Block& block, int64_t ahead) {
+  Product::start(block);
   const int panels = static_cast<int>(ceil_div(block.columns, kPanel));
   const int64_t tiles = ceil_div(gemm.rows, tile_rows(panels)), least = gemm.rows / tiles, taller = gemm.rows % tiles;
   const TileFunction functions[2] = {find_tile<Product>(least, panels), find_tile<Product>(least + 1, panels)};
   const uint8_t* line = static_cast<const uint8_t*>(gemm.a);
+  const int64_t width = gemm.width, pixel_stride = gemm.pixel_stride;
   int64_t x = gemm.first_pixel;
   TileRows rows;
   rows.row = 0;
   for (int64_t tile = 0; tile < tiles; ++tile) {
     const int64_t height = least + (tile < taller);
-    for (int64_t r = 0; r < height; ++r, ++x) {
-      if (x == gemm.width) x = 0, line += gemm.line_stride;
-      rows.a[r] = line + x * gemm.pixel_stride;
+    if (x + height <= width) {  // All eight are set, as that takes one vector operation.
+      const uintptr_t first = reinterpret_cast<uintptr_t>(line) + x * pixel_stride;
+      EL_UNROLL for (int r = 0; r < 8; ++r) rows.a[r] = first + r * pixel_stride;
+      x += height;
+    } else {
+      for (int64_t r = 0; r < height; ++r, ++x) {
+        if (x == width) x = 0, line += gemm.line_stride;
+        rows.a[r] = reinterpret_cast<uintptr_t>(line) + x * pixel_stride;
+      }
     }
-    rows.ahead[0] = ahead && tile < panels ? ahead + tile * block.panel_bytes : 0;
-    rows.ahead[1] = ahead && tile + tiles < panels ? ahead + (tile + tiles) * block.panel_bytes : 0;
+    if (tile <= panels) {
+      rows.ahead[0] = ahead && tile < panels ? ahead + tile * block.panel_bytes : 0;
+      rows.ahead[1] = ahead && tile + tiles < panels ? ahead + (tile + tiles) * block.panel_bytes : 0;
+    }
     functions[tile < taller](gemm, block, rows);
     rows.row += height;
   }
@@ -143,7 +156,7 @@ void multiply(const Gemm& gemm) {
     const uint8_t* strip = static_cast<const uint8_t*>(gemm.b) + column / kPanel * panel_bytes;
     const int64_t strip_bytes = ceil_div(columns, kPanel) * panel_bytes;
     if (parts == 1) {
-      const Block block{strip, panel_bytes, 0, gemm.runs, 0, gemm.run_words, column, columns, &gemm.epilogue};
+      Block block{strip, panel_bytes, 0, gemm.runs, 0, gemm.run_words, column, columns, &gemm.epilogue};
       multiply_block<Product>(gemm, block, gemm.stream_b ? strip_bytes : 0);
       continue;
     }
@@ -155,7 +168,7 @@ void multiply(const Gemm& gemm) {
         Epilogue epilogue = last ? gemm.epilogue : Epilogue{gemm.epilogue.out, gemm.epilogue.stride};
         epilogue.bias = first ? nullptr : gemm.epilogue.bias;
         epilogue.residual = first ? epilogue.out : gemm.epilogue.residual;
-        const Block block{strip + first * kStepBytes, panel_bytes, run, runs, word, words, column, columns, &epilogue};
+        Block block{strip + first * kStepBytes, panel_bytes, run, runs, word, words, column, columns, &epilogue};
         const int64_t ahead = last ? strip_bytes - first * kStepBytes : steps * kStepBytes;
         multiply_block<Product>(gemm, block, gemm.stream_b ? ahead : 0);
       }

@@ -11,6 +11,18 @@ struct IntegerProduct {
   using Sum = I;
   static constexpr int64_t kDepth = INT64_MAX;  // Bytes cannot hold partial sums.
 
+  // With one zero point for all rows, the sums start from its correction.
+  static EL_INLINE void start(Block& block) {
+    const Epilogue& epilogue = *block.epilogue;
+    if (!epilogue.scales || epilogue.rows) return;
+    for_vectors(block.columns, [&](int64_t i, auto lanes)
+    EL_LAMBDA {
+      const U weight_sums = (U)load(epilogue.weight_sums + block.column + i, lanes);
+      block.start[i / kLanes] = (I)(weight_sums * static_cast<uint32_t>(Dot::kInputOffset - epilogue.zero_point));
+    });
+  }
+  static EL_INLINE I first_sum(const Block& block, int vector) { return block.start[vector]; }
+
   template <int kLane>
   static EL_INLINE I accumulate(I sum, I a, I b) {
 #ifdef EDGELING_MULTIPLY_BY_LANE
@@ -30,13 +42,13 @@ struct IntegerProduct {
       }
       return;
     }
-    U weight_sums[kVectors];
-    EL_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const int32_t* from = epilogue.weight_sums + column + v * kLanes;
-      weight_sums[v] = (U)(v + kPanelVectors < kVectors ? load(from) : load(from, part(columns - v * kLanes)));
-    }
     F reals[kRows][kVectors];
     if (epilogue.rows) {
+      U weight_sums[kVectors];
+      EL_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const int32_t* from = epilogue.weight_sums + column + v * kLanes;
+        weight_sums[v] = (U)(v + kPanelVectors < kVectors ? load(from) : load(from, part(columns - v * kLanes)));
+      }
       EL_UNROLL for (int r = 0; r < kRows; ++r) {
         const RowQuantization own = epilogue.rows[row + r];
         const uint32_t factor = Dot::kInputOffset - static_cast<int32_t>(own.zero_point);
@@ -47,8 +59,7 @@ struct IntegerProduct {
       }
     } else {
       EL_UNROLL for (int v = 0; v < kVectors; ++v) {
-        const U correction = weight_sums[v] * static_cast<uint32_t>(Dot::kInputOffset - epilogue.zero_point);
-        EL_UNROLL for (int r = 0; r < kRows; ++r) reals[r][v] = to_float((I)((U)sums[r][v] + correction));
+        EL_UNROLL for (int r = 0; r < kRows; ++r) reals[r][v] = to_float(sums[r][v]);
       }
     }
     write_tile<true>(reals, epilogue, row, column, columns);
