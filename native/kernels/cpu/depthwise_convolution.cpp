@@ -18,62 +18,61 @@ void repeat_channels(const void* from, int64_t count, int64_t times, void* to) {
   }
 }
 
+int64_t line_bytes(const Layer& layer) {
+  return max<int64_t>(product(layer.width, layer.out_channels, layer.element()), 1);
+}
+
+int64_t count_bands(const Context& ctx, const Layer& layer) {
+  const int64_t halo = ceil_div(layer.span_y(1), layer.window.stride_y);
+  const int64_t bands =
+      ceil_div(layer.out_height, max(kBandBytes / line_bytes(layer) / layer.window.stride_y, 2 * halo));
+  const bool splits =
+      product(layer.out_pixels(), layer.depthwise_weights()) >= kLeastParallelWork && layer.batch % ctx.threads();
+  return splits ? min(round_up(bands, ctx.threads()), layer.out_height) : bands;
+}
+
 }  // namespace
 
-DepthwiseConvolution::DepthwiseConvolution(Context& ctx, const Layer& layer)
+DepthwiseLines::DepthwiseLines(Context& ctx, const Layer& layer, int64_t most_lines)
     : microkernels_(ctx.microkernels()), padding_(ctx.scratch<uint8_t>(layer.out_channels * layer.element())) {
   if (layer.integer) {
     const Derived<float> real = ctx.derived<float>(*layer.weight_source, recipe("real"), layer.depthwise_weights());
     if (real.stale) convert(real.data, DType::kFloat32, layer.weights, DType::kInt8, layer.depthwise_weights());
     real_weights_ = real.data;
   }
-  if (layer.out_pixels() == 0) return;
-  const int64_t line_bytes = max<int64_t>(product(layer.width, layer.out_channels, layer.element()), 1);
-  const int64_t halo = ceil_div(layer.span_y(1), layer.window.stride_y);
-  bands_ = ceil_div(layer.out_height, max(kBandBytes / line_bytes / layer.window.stride_y, 2 * halo));
-  if (product(layer.out_pixels(), layer.depthwise_weights()) >= kLeastParallelWork && layer.batch % ctx.threads()) {
-    bands_ = min(round_up(bands_, ctx.threads()), layer.out_height);
-  }
-  const int64_t lines = layer.span_y(ceil_div(layer.out_height, bands_));
-  tables_ = ThreadBuffers(ctx, product(lines, layer.span_x(layer.out_width), sizeof(void*)));
-  if (layer.out_channels > layer.channels) repeated_ = ThreadBuffers(ctx, product(lines, line_bytes));
+  tables_ = ThreadBuffers(ctx, product(layer.span_y(most_lines), layer.span_x(layer.out_width), sizeof(void*)));
+}
+
+void DepthwiseLines::fill_padding(const Layer& layer) const {
+  memset(padding_, layer.epilogue.zero_point, layer.out_channels * layer.element());
+}
+
+DepthwiseConvolution::DepthwiseConvolution(Context& ctx, const Layer& layer)
+    : bands_(count_bands(ctx, layer)), lines_(ctx, layer, ceil_div(layer.out_height, bands_)) {
+  if (layer.out_channels == layer.channels) return;
+  repeated_ = ThreadBuffers(ctx, product(layer.span_y(ceil_div(layer.out_height, bands_)), line_bytes(layer)));
 }
 
 void DepthwiseConvolution::run_band(const Layer& layer, int64_t task, int thread) const {
-  const int64_t image = task / bands_, table_width = layer.span_x(layer.out_width);
-  const int64_t pixel_bytes = layer.out_channels * layer.element(), times = layer.out_channels / layer.channels;
+  const int64_t image = task / bands_, count = layer.width * layer.channels,
+                times = layer.out_channels / layer.channels;
   const Piece lines(layer.out_height, bands_, task % bands_);
-  const void** table = tables_.at<const void*>(thread);
-  for (int64_t line = 0; line < layer.span_y(lines.count); ++line) {
-    const void** entries = table + line * table_width;
-    for (int64_t x = 0; x < table_width; ++x) entries[x] = padding_;
-    const int64_t y = lines.begin * layer.window.stride_y + line - layer.top;
-    if (y < 0 || y >= layer.height) continue;
-    const uint8_t* pixels = static_cast<const uint8_t*>(layer.input) +
-                            (image * layer.height + y) * layer.width * layer.channels * layer.element();
-    if (times > 1) {
-      uint8_t* copy = repeated_.at<uint8_t>(thread) + line * layer.width * pixel_bytes;
-      (layer.integer ? repeat_channels<uint8_t> : repeat_channels<float>)(pixels, layer.width * layer.channels, times,
-                                                                          copy);
-      pixels = copy;
-    }
-    const int64_t end = min(table_width, layer.left + layer.width);
-    for (int64_t x = layer.left; x < end; ++x, pixels += pixel_bytes) entries[x] = pixels;
-  }
-  const Depthwise job{table,
-                      table_width,
-                      layer.window,
-                      lines.count,
-                      layer.out_width,
-                      layer.out_channels,
-                      layer.integer ? real_weights_ : static_cast<const float*>(layer.weights),
-                      layer.epilogue.at((image * layer.out_height + lines.begin) * layer.out_width, 0)};
-  (layer.integer ? microkernels_.i8.depthwise : microkernels_.f32.depthwise)(job);
+  int64_t copies = 0;
+  const auto find_line = [&](int64_t y) -> const uint8_t* {
+    const uint8_t* pixels =
+        static_cast<const uint8_t*>(layer.input) + (image * layer.height + y) * count * layer.element();
+    if (times == 1) return pixels;
+    uint8_t* copy = repeated_.at<uint8_t>(thread) + copies++ * line_bytes(layer);
+    (layer.integer ? repeat_channels<uint8_t> : repeat_channels<float>)(pixels, count, times, copy);
+    return copy;
+  };
+  lines_.run(layer, lines, find_line, layer.epilogue.at((image * layer.out_height + lines.begin) * layer.out_width, 0),
+             thread);
 }
 
 void DepthwiseConvolution::run(const Context& ctx, const Layer& layer) const {
   if (layer.out_pixels() == 0) return;
-  memset(padding_, layer.epilogue.zero_point, layer.out_channels * layer.element());
+  lines_.fill_padding(layer);
   ctx.parallel(layer.batch * bands_, [&](int64_t task, int thread) { run_band(layer, task, thread); });
 }
 

@@ -8,6 +8,39 @@ namespace edgeling::kernels {
 // Integer sums over more taps than this would not be exact.
 constexpr int64_t kMostIntegerTaps = 512;
 
+// Computes up to `most_lines` output lines at a time, from input lines that may lie anywhere.
+class DepthwiseLines {
+ public:
+  DepthwiseLines(Context& ctx, const Layer& layer, int64_t most_lines);
+  void fill_padding(const Layer& layer) const;
+
+  // find_line(y) gives the input's line y, with out_channels channels.
+  template <class FindLine>
+  void run(const Layer& layer, Piece lines, FindLine find_line, const Epilogue& epilogue, int thread) const {
+    const int64_t table_width = layer.span_x(layer.out_width), pixel_bytes = layer.out_channels * layer.element();
+    const void** table = tables_.at<const void*>(thread);
+    for (int64_t line = 0; line < layer.span_y(lines.count); ++line) {
+      const void** entries = table + line * table_width;
+      for (int64_t x = 0; x < table_width; ++x) entries[x] = padding_;
+      const int64_t y = lines.begin * layer.window.stride_y + line - layer.top;
+      if (y < 0 || y >= layer.height) continue;
+      const uint8_t* pixels = find_line(y);
+      const int64_t end = min(table_width, layer.left + layer.width);
+      for (int64_t x = layer.left; x < end; ++x, pixels += pixel_bytes) entries[x] = pixels;
+    }
+    const float* weights = layer.integer ? real_weights_ : static_cast<const float*>(layer.weights);
+    const Depthwise job{table,           table_width,        layer.window, lines.count,
+                        layer.out_width, layer.out_channels, weights,      epilogue};
+    (layer.integer ? microkernels_.i8.depthwise : microkernels_.f32.depthwise)(job);
+  }
+
+ private:
+  const Microkernels& microkernels_;
+  const float* real_weights_ = nullptr;  // An integer layer's.
+  uint8_t* padding_;                     // One pixel of it.
+  ThreadBuffers tables_;
+};
+
 class DepthwiseConvolution {
  public:
   DepthwiseConvolution(Context& ctx, const Layer& layer);
@@ -16,11 +49,8 @@ class DepthwiseConvolution {
  private:
   void run_band(const Layer& layer, int64_t task, int thread) const;
 
-  const Microkernels& microkernels_;
-  const float* real_weights_ = nullptr;  // An integer layer's.
-  int64_t bands_ = 1;
-  uint8_t* padding_;  // One pixel of it.
-  ThreadBuffers tables_;
+  int64_t bands_;
+  DepthwiseLines lines_;
   ThreadBuffers repeated_;  // The band's input with each channel repeated, where outputs outnumber inputs.
 };
 

@@ -10,6 +10,15 @@ constexpr int64_t kLeastBandRows = 48;
 
 }  // namespace
 
+const int16_t* widened_weights(Context& ctx, const Layer& layer) {
+  const IntegerKernels& kernels = ctx.microkernels().i8;
+  if (!layer.integer || !kernels.wide) return nullptr;
+  const int64_t steps = layer.weight_steps();
+  const Derived<int16_t> wide = ctx.derived<int16_t>(*layer.weight_source, recipe("wide"), product(steps, kStepBytes));
+  if (wide.stale) kernels.widen_steps(static_cast<const int8_t*>(layer.weights), steps, wide.data);
+  return wide.data;
+}
+
 Layer flattened(Layer layer) {
   const Window& window = layer.window;
   if (window.height * window.width * window.stride_y * window.stride_x != 1 || layer.padded()) return layer;
@@ -26,13 +35,7 @@ DirectConvolution::DirectConvolution(Context& ctx, const Layer& layer)
       copies_(layer.padded() || widening_ == 2 || (layer.integer && layer.run_length() % 4)),
       line_pixels_(layer.width),
       run_offsets_(ctx.scratch<int64_t>(layer.runs())) {
-  if (widening_ == 2 && layer.weight_source) {
-    const int64_t steps = layer.weight_steps();
-    const Derived<int16_t> wide =
-        ctx.derived<int16_t>(*layer.weight_source, recipe("wide"), product(steps, kStepBytes));
-    if (wide.stale) microkernels_.i8.widen_steps(static_cast<const int8_t*>(layer.weights), steps, wide.data);
-    wide_weights_ = wide.data;
-  }
+  wide_weights_ = widened_weights(ctx, layer);
   if (layer.out_pixels() == 0) return;
   divide(ctx, layer);
   if (!copies_) return;

@@ -33,6 +33,9 @@ class DirectConvolution {
   int64_t* run_offsets_;
 };
 
+// An integer layer's weights as int16 where the GEMM takes those, and otherwise null.
+const int16_t* widened_weights(Context& ctx, const Layer& layer);
+
 // Makes a layer whose window is one pixel a single line, so that bands may cross lines and images.
 Layer flattened(Layer layer);
 

@@ -19,6 +19,12 @@ declare(
     FLOAT32,
     overwrites=["residual"],
 )
+declare(
+    f"edgeling::inverted_residual(Tensor input, Tensor? residual, {_WINDOW}, Tensor[] weights, Tensor[] biases, "
+    "int[] activations, float[] parameters, Tensor[] scales, Tensor[] weight_sums, int[] zero_points) -> Tensor",
+    "inverted_residual",
+    FLOAT32 | _BYTES,
+)
 declare("edgeling::bmm_transposed(Tensor self, Tensor mat2) -> Tensor", "bmm_transposed", FLOAT32)
 declare(f"edgeling::max_pool2d(Tensor input, {_WINDOW}) -> Tensor", "max_pool_nhwc", FLOAT32 | _BYTES)
 declare(f"edgeling::avg_pool2d(Tensor input, {_WINDOW}, SymInt[]? overhang) -> Tensor", "avg_pool_nhwc", FLOAT32)

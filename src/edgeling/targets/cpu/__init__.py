@@ -3,7 +3,20 @@
 from ...ir import Graph, Node, rewrite
 from ...passes import decompose, has_kernel, simplify
 from ...passes.duplicates import merge_duplicates
-from . import attention, canonical, fusion, integers, layers, layout, norms, packing, pooling, quantized, references
+from . import (
+    attention,
+    blocks,
+    canonical,
+    fusion,
+    integers,
+    layers,
+    layout,
+    norms,
+    packing,
+    pooling,
+    quantized,
+    references,
+)
 
 del references  # imported for what it registers with the evaluator
 
@@ -22,7 +35,8 @@ class Cpu:
         graph = layout.propagate_layout(rewrite(graph, [*attention.READ_IN_PLACE, pooling.pool_mean]))
         graph = rewrite(graph, fusion.RULES)
         graph = integers.fuse_integers(graph)
-        return merge_duplicates(rewrite(graph, [*packing.RULES, *layout.FINISH]))
+        graph = merge_duplicates(rewrite(graph, [*packing.RULES, *layout.FINISH]))
+        return rewrite(graph, blocks.RULES)
 
     def supports(self, node: Node) -> bool:
         return has_kernel(node)

@@ -79,6 +79,24 @@ def _quantized_linear(levels: Tensor, residual: Tensor | None, rows: Tensor | No
     return _finish(_row_sums(real, weight, len(bias)) * scales + bias, residual, activation, parameters)
 
 
+@reference("edgeling.inverted_residual.default")
+def _inverted_residual(image: Tensor, residual: Tensor | None, *rest: Any) -> Tensor:
+    *window, weights, biases, activations, parameters, scales, weight_sums, zero_points = rest
+    count = len(parameters) // 3
+    for i in range(3):
+        own = (weights[i], biases[i], activations[i], parameters[i * count : (i + 1) * count])
+        added, shape = residual if i == 2 else None, (*window, len(biases[0]))
+        if not scales:
+            image = _conv2d(image, None, *shape, *own) if i == 1 else _linear(image, added, *own)
+            continue
+        levels, integers = image.double().round(), (*own, scales[i], weight_sums[i], zero_points[i])
+        if i == 1:
+            image = _quantized_conv2d(levels, None, *shape, *integers)
+        else:
+            image = _quantized_linear(levels, added, None, *integers)
+    return image
+
+
 @reference("edgeling.bmm_transposed.default")
 def _bmm_transposed(a: Tensor, b: Tensor) -> Tensor:
     return a @ b.mT
