@@ -60,7 +60,7 @@ def test_heads_are_read_where_the_projection_wrote_them():
 
     def split(m, x):
         q, k, v = (part.unflatten(-1, (2, 8)).transpose(1, 2) for part in m.qkv(x).split(16, -1))
-        return m.out(((q * 0.25 @ k.mT).softmax(-1) @ v).transpose(1, 2).flatten(2))
+        return m.out(((q * 0.3 @ k.mT).softmax(-1) @ v).transpose(1, 2).flatten(2))
 
     dims = ({0: Dim("n", min=1, max=3), 1: Dim("t", min=1, max=60)},)
     for function in (packed, split):

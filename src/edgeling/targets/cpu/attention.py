@@ -124,9 +124,7 @@ def read_heads_in_place(rewriter: Rewriter, node: Node) -> Replacement:
         if tokens_first[-1]:
             operand = arrange(rewriter, operand, _SWAP)
         view = operand.produced_by(VIEW)
-        scaled = scaling((view["self"] if view else operand).producer) if name != "value" else None
-        # Moving any other factor changes how scores round, and softmax magnifies that where they are large.
-        if scaled and math.frexp(scaled[1])[0] == 0.5:
+        if name != "value" and (scaled := scaling((view["self"] if view else operand).producer)):
             inner = scaled[0].produced_by(VIEW)
             operand, scale = rewriter.view(inner["self"] if inner else scaled[0], operand.shape), scale * scaled[1]
         operands[name], first = _among_more_heads(rewriter, operand) if tokens_first[-1] else (operand, 0)

@@ -6,8 +6,8 @@ from .layer import Window
 _KINDS = ("edgeling.{}.default", "edgeling.quantized_{}.default")
 _LINEAR, _CONVOLUTION = ([kind.format(name) for kind in _KINDS] for name in ("linear", "conv2d"))
 
-# Smaller images stay in the cache anyway, and larger weights do not while each step reads them again.
-_LEAST_PIXELS, _MOST_WEIGHT_BYTES = 512, 256 << 10
+# On smaller images threads would repeat too many lines, and larger weights would not stay in the cache.
+_LEAST_PIXELS, _MOST_WEIGHT_BYTES = 128, 256 << 10
 
 
 def _feeding(rewriter: Rewriter, value: Value, names: list[str]) -> Node | None:
