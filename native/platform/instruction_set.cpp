@@ -84,7 +84,7 @@ constexpr InstructionSet kSets[] = {
     {"avx2_vnni", {float_avx2, integer_avx2_vnni}, has_avx2_vnni},
 #endif
     {"avx512", {float_avx512, integer_avx512}, has_avx512},
-    {"avx512_vnni", {float_avx512, integer_avx512_vnni}, has_avx512_vnni},
+    {"avx512_vnni", {float_avx512, integer_avx512_vnni, &integer_avx512}, has_avx512_vnni},
 #elif defined(__aarch64__)
     {"neon", {float_neon, integer_neon}, always},
     {"neon_dot", {float_neon, integer_neon_dot}, has_dot_products},

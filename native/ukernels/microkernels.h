@@ -183,6 +183,8 @@ struct IntegerKernels {
 struct Microkernels {
   const FloatKernels& f32;
   const IntegerKernels& i8;
+  // Wide kernels for Winograd, on a set whose byte products are only about twice as fast as they are.
+  const IntegerKernels* wide_i8 = nullptr;
 };
 
 }  // namespace edgeling

@@ -11,6 +11,10 @@ constexpr double kWeightCost = 12, kTransformCost = 7;
 constexpr int64_t kBlockBytes = 512 << 10;
 constexpr int64_t kLeastBlockTiles = 24;  // Each block reads all the weights again.
 
+const IntegerKernels& wide_kernels(const Context& ctx) {
+  return ctx.microkernels().wide_i8 ? *ctx.microkernels().wide_i8 : ctx.microkernels().i8;
+}
+
 // The largest sum of the magnitudes of a column's int8 weights.
 int64_t heaviest_column(Context& ctx, const Layer& layer) {
   const Derived<int64_t> heaviest = ctx.derived<int64_t>(*layer.weight_source, recipe("heaviest", layer.channels), 1);
@@ -39,7 +43,7 @@ bool is_exact(Context& ctx, const Layer& layer, int64_t size) {
 
 int64_t WinogradConvolution::choose_size(Context& ctx, const Layer& layer, const Tensor& out) {
   const Window& window = layer.window;
-  if (layer.integer && (!ctx.microkernels().i8.wide || layer.channels % 4)) return 0;
+  if (layer.integer && (!wide_kernels(ctx).wide || layer.channels % 4)) return 0;
   if (layer.channels < kPanel || layer.groups != 1 || window.height != 3 || window.width != 3 || ctx.low_memory() ||
       window.stride_y * window.stride_x * window.dilation_y * window.dilation_x != 1 ||
       !layer.weight_source->constant || out.capacity == 0) {
@@ -53,19 +57,22 @@ int64_t WinogradConvolution::choose_size(Context& ctx, const Layer& layer, const
   }
   const double in = static_cast<double>(layer.channels),
                columns = static_cast<double>(round_up(layer.out_channels, kPanel));
+  // Byte products are faster, which also leaves less time in which to read weights.
+  const double direct_speed = layer.integer && !ctx.microkernels().i8.wide ? 2 : 1;
   const auto cost = [&](int64_t size) {
     const double tiles = static_cast<double>(batch * ceil_div(height, size) * ceil_div(width, size));
     const double transforms = size == 1 ? 0 : tiles * kTransformCost * (in + columns) * (layer.integer ? 2 : 1);
-    return static_cast<double>((size + 2) * (size + 2)) * (max(tiles, kWeightCost) * in * columns + transforms);
+    return static_cast<double>((size + 2) * (size + 2)) *
+           (max(tiles, kWeightCost * direct_speed) * in * columns + transforms);
   };
   const int64_t size = cost(4) < cost(2) && is_exact(ctx, layer, 4) ? 4 : 2;
-  return cost(size) < 0.9 * cost(1) && is_exact(ctx, layer, size) ? size : 0;
+  return cost(size) < 0.9 * cost(1) / direct_speed && is_exact(ctx, layer, size) ? size : 0;
 }
 
 WinogradConvolution::WinogradConvolution(Context& ctx, const Layer& layer, int64_t size)
-    : kernels_((layer.integer ? ctx.microkernels().i8.winograd : ctx.microkernels().f32.winograd)[size / 4]),
-      gemm_(layer.integer ? ctx.microkernels().i8.gemm : ctx.microkernels().f32.gemm),
-      strip_(layer.integer ? ctx.microkernels().i8.strip : ctx.microkernels().f32.strip),
+    : kernels_((layer.integer ? wide_kernels(ctx).winograd : ctx.microkernels().f32.winograd)[size / 4]),
+      gemm_(layer.integer ? wide_kernels(ctx).gemm : ctx.microkernels().f32.gemm),
+      strip_(layer.integer ? wide_kernels(ctx).strip : ctx.microkernels().f32.strip),
       stored_(layer.integer ? 2 : 4),
       positions_((size + 2) * (size + 2)),
       per_line_(ceil_div(layer.out_width, size)),

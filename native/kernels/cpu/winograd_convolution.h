@@ -1,5 +1,5 @@
 // 3 x 3 convolution with fewer multiplications: 36 for 4 x 4 outputs, or 16 for 2 x 2, in place of 9 for each.
-// Integers use it where the GEMM takes int16, and get the same sums as from the direct method.
+// Integers go through a GEMM that takes int16, and get the same sums as from the direct method.
 #pragma once
 
 #include "kernels/cpu/layer.h"
