@@ -71,7 +71,7 @@ env-%:
 	@set -e; want="$(CURDIR) $$(cksum < pyproject.toml)"; stamp="$(VENV)/.edgeling-$*"; \
 	if [ "$$(cat "$$stamp" 2>/dev/null)" != "$$want" ]; then \
 	  [ -x "$(BIN)/python" ] || $(PYTHON) -m venv "$(VENV)"; \
-	  "$(BIN)/python" -m pip install --quiet "pip>=23.1" "scikit-build-core>=0.11" cmake ninja; \
+	  "$(BIN)/python" -m pip install --quiet "pip>=23.1" "setuptools>=70.1" "scikit-build-core>=0.11" cmake ninja; \
 	  "$(BIN)/python" -m pip install --no-build-isolation --config-settings=wheel.cmake=false --editable ".[$*]"; \
 	  echo "$$want" > "$$stamp"; \
 	fi
