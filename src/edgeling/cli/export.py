@@ -19,6 +19,9 @@ from ..format import read_program
 from ..models.arrays import InputReader
 from ..models.calibration import calibration_files, first_calls, read_samples
 from .console import CHECK_FAILED, log, progress, reporting, size
+from .export_options import flag, given, value, with_groups
+from .export_options.delegates import DelegateOptions
+from .export_options.model import ModelOptions
 from .options import MODEL_HELP, Json, Threads, check_output
 
 if TYPE_CHECKING:
@@ -27,38 +30,21 @@ if TYPE_CHECKING:
 _BUNDLED_SAMPLES = 4
 
 
-def _flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text)
-
-
-def _value(metavar: str, text: str, **settings: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, **settings)
-
-
+@with_groups
 def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The .pte file to write.")],
-    target: Annotated[str, _value("NAME", "cpu, apple, or portable for a file that ExecuTorch runs too.")] = "cpu",
-    quantize: Annotated[str | None, _value("RECIPE", "int8, or int8-dynamic, which needs no calibration.")] = None,
-    calibration: Annotated[Path | None, _value("DIR", "Images, or one .npy or .npz per sample.")] = None,
-    min_sqnr: Annotated[float | None, _value("DB", "Keep sensitive layers in float to reach this SQNR.")] = None,
-    check: Annotated[bool, _flag("--check", "Compare with eager PyTorch, and write only if it matches.")] = False,
-    check_input: Annotated[list[Path] | None, _value("FILE", "Check on this input. May be repeated.")] = None,
-    bundle: Annotated[bool, _flag("--bundle", "Also write a .bpte with test cases, for verify.")] = False,
-    record: Annotated[bool, _flag("--record", "Also write a debug record, for profile.")] = False,
-    no_pretrained: Annotated[bool, _flag("--no-pretrained", "Use seeded random weights.")] = False,
-    reparameterize: Annotated[bool, _flag("--reparameterize", "Merge training branches, as in FastViT.")] = False,
-    max_batch: Annotated[int | None, _value("N", "Take batches of 1 to N. [default: 1; hf: 8]", min=1)] = None,
-    max_length: Annotated[int | None, _value("N", "For hf:, the most tokens or audio samples.", min=1)] = None,
-    fp16: Annotated[bool | None, _flag("--fp16/--no-fp16", "For apple, compute in float16. [default: fp16]")] = None,
-    partition: Annotated[
-        bool | None, _flag("--partition/--no-partition", "Run the rest on the CPU, or refuse. [default: partition]")
-    ] = None,
-    skip_node: Annotated[
-        list[str] | None, _value("NAME", "Keep this node or module on the CPU. May be repeated.")
-    ] = None,
-    skip_op: Annotated[list[str] | None, _value("NAME", "Keep this operator on the CPU. May be repeated.")] = None,
-    inline_blobs: Annotated[bool, _flag("--inline-blobs", "Store delegates' blobs inline, not in segments.")] = False,
+    *,
+    target: Annotated[str, value("NAME", "cpu, apple, or portable for a file that ExecuTorch runs too.")] = "cpu",
+    quantize: Annotated[str | None, value("RECIPE", "int8, or int8-dynamic, which needs no calibration.")] = None,
+    calibration: Annotated[Path | None, value("DIR", "Images, or one .npy or .npz per sample.")] = None,
+    min_sqnr: Annotated[float | None, value("DB", "Keep sensitive layers in float to reach this SQNR.")] = None,
+    check: Annotated[bool, flag("--check", "Compare with eager PyTorch, and write only if it matches.")] = False,
+    check_input: Annotated[list[Path] | None, value("FILE", "Check on this input. May be repeated.")] = None,
+    bundle: Annotated[bool, flag("--bundle", "Also write a .bpte with test cases, for verify.")] = False,
+    record: Annotated[bool, flag("--record", "Also write a debug record, for profile.")] = False,
+    loading: ModelOptions,
+    delegates: DelegateOptions,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -77,18 +63,9 @@ def command(
         files = calibration_files(calibration) if calibration else []
 
         log.info(f"Loading {model}")
-        from ..models.sources import Options, load_source
-
-        chosen = _target(
-            target,
-            fp16=fp16,
-            partition=partition,
-            skip_nodes=skip_node,
-            skip_operators=skip_op,
-            inline_blobs=inline_blobs or None,
-        )
-        recipe = _recipe(quantize, min_sqnr) if quantize else None
-        source = load_source(model, Options(not no_pretrained, reparameterize, max_batch, max_length))
+        chosen = edgeling.targets.resolve(target, **given(delegates))
+        recipe = _recipe(chosen, quantize, min_sqnr)
+        source = loading.load(model)
         reader = InputReader(source.ports(), source.classifier)
         checked = [reader.read(paths) for paths in reader.calls(check_input)] if check_input else []
 
@@ -98,13 +75,13 @@ def command(
             source.model,
             source.example_inputs(),
             target=chosen,
-            quantize=recipe,
+            quantize=recipe or quantize,
             calibration=(source.positional(values) for values in samples) if files else None,
             metadata=source.classifier.to_metadata(),
         )
         summary = summarize(program.buffer)
         result.data = {"file": output, "bytes": summary.file_bytes, "target": target, "check": None}
-        result.data["quantization"] = summary.metadata["quantization"]["forward"] if recipe else None
+        result.data["quantization"] = summary.metadata.get("quantization", {}).get("forward")
         result.data["partitions"] = program.partitions
         result.lines += [line for report in program.partitions for line in str(report).splitlines()]
 
@@ -136,15 +113,13 @@ def command(
             result.lines.append(f"Wrote {path} ({size(path.stat().st_size)})")
 
 
-def _target(name: str, **options: Any) -> Any:
-    """Only the options that were given, since each target takes its own."""
-    return edgeling.targets.resolve(name, **{key: value for key, value in options.items() if value is not None})
+def _recipe(target: Any, name: str | None, min_sqnr: float | None) -> Any:
+    from ..compiler.recipes import recipe_for
 
-
-def _recipe(name: str, min_sqnr: float | None) -> Any:
-    from ..quantize.recipe import resolve
-
-    return replace(resolve(name), min_sqnr=min_sqnr)
+    recipe = recipe_for(target, name)
+    if min_sqnr is not None and not hasattr(recipe, "min_sqnr"):
+        raise InputError(f"--min-sqnr does not apply to the recipe {name}. Leave it out.")
+    return recipe if min_sqnr is None else replace(recipe, min_sqnr=min_sqnr)
 
 
 def _check(
@@ -152,7 +127,7 @@ def _check(
 ) -> list[Agreement]:
     from ..devtools import eager
 
-    names = [value.name for value in summary.methods[0].outputs]
+    names = [port.name for port in summary.methods[0].outputs]
     with edgeling.load(buffer, threads=threads) as loaded:
         return eager.check(source, loaded.method(), names, samples, precision_of(read_program(buffer)))
 

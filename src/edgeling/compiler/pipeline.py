@@ -14,6 +14,7 @@ from ..frontend import capture
 from ..frontend.capture import as_example
 from .edge import checked_metadata, to_edge
 from .program import Program
+from .recipes import recipe_for
 
 
 def _capture_all(model: Any, inputs: Any, dynamic_shapes: Any, methods: Any) -> dict[str, ExportedProgram]:
@@ -73,8 +74,9 @@ def export(
     target, metadata = targets.resolve(target), checked_metadata(metadata)
     if quantize is None and calibration is not None:
         raise ExportError("calibration data has no use without a recipe. Pass quantize='int8' too.")
+    recipe = recipe_for(target, quantize)
     programs = _capture_all(model, example_inputs, dynamic_shapes, methods)
-    if quantize is not None:
-        programs, report = _quantize(programs, quantize, calibration)
+    if recipe is not None:
+        programs, report = _quantize(programs, recipe, calibration)
         metadata = report | metadata
     return to_edge(programs).lower(target, custom_operators=custom_operators).to_program(metadata=metadata)

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from ..errors import ExportError
 from ..ir import Graph, Node
@@ -11,7 +11,10 @@ from .apple import Apple
 from .cpu import Cpu
 from .portable import Portable
 
-__all__ = ["NAMES", "Apple", "Cpu", "DelegatingTarget", "Portable", "Target", "resolve"]
+if TYPE_CHECKING:
+    from ..quantize import Recipe
+
+__all__ = ["NAMES", "Apple", "Cpu", "DelegatingTarget", "Portable", "QuantizingTarget", "Target", "resolve"]
 
 
 @runtime_checkable
@@ -34,6 +37,12 @@ class DelegatingTarget(Target, Protocol):
     """After `lower`, the compiler partitions the graph, and lowers what is left as for `cpu`."""
 
     def partitioner(self) -> Partitioner: ...
+
+
+@runtime_checkable
+class QuantizingTarget(Target, Protocol):
+    def recipe(self, name: str) -> "Recipe | None":
+        """What a recipe's name means for this target. None is for a name that asks for floating point."""
 
 
 _TARGETS: dict[str, Callable[..., Target]] = {"cpu": Cpu, "portable": Portable, "apple": Apple}
