@@ -55,6 +55,27 @@ def test_the_search_beats_min_max_on_outliers(per_channel):
     assert scores[1] > scores[0] + 0.5
 
 
+@pytest.mark.parametrize(
+    ("weights", "levels"),
+    [
+        (Weights(), (-127, 127)),
+        (Weights(bits=4), (-7, 7)),
+        (Weights(bits=4, signed=False, symmetric=False), (0, 15)),
+        (Weights(per_channel=False, symmetric=False), (-128, 127)),
+    ],
+)
+def test_weights_fill_their_levels(weights, levels):
+    module = quantized(nn.Linear(256, 8), draw(1, 256), Recipe(weights=weights))
+    stored = dict(module.named_buffers())[calls(module, "linear")[0].args[1].args[0].target]
+    assert (int(stored.min()), int(stored.max())) == levels
+
+
+def test_no_scale_is_finer_than_the_least():
+    recipe = Recipe(activations=Activations(least_scale=2**-12), weights=Weights(per_channel=False, least_scale=2**-4))
+    module = quantized(nn.Linear(8, 8), [(x * 1e-4,) for (x,) in draw(1, 8)], recipe)
+    assert [value.args[1] for value in calls(module, "linear")[0].args[:2]] == [2**-12, 2**-4]
+
+
 def test_an_int32_bias_has_the_product_of_the_scales():
     module = quantized(nn.Conv2d(3, 4, 1), draw(1, 3, 4, 4), Recipe(int32_bias=True))
     x, weight, bias = calls(module, "conv2d")[0].args[:3]
@@ -107,6 +128,8 @@ def test_dynamic_needs_no_calibration():
         (lambda: prepare(small(), draw(2, 4, 8)[0], Recipe(operators={"conv2d": None})), "conv1d"),
         (lambda: prepare(quantized(small(), draw(2, 4, 8)), draw(2, 4, 8)[0]), "quantized already"),
         (lambda: Activations(bits=4), "8 or 16"),
+        (lambda: Weights(bits=2), "4 or 8"),
+        (lambda: Activations(least_scale=0), "positive"),
         (lambda: Activations(signed=False, dynamic=True), "signed"),
         (lambda: Weights(observer=Percentile()), "MseSearch"),
     ],

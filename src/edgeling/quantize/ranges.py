@@ -51,6 +51,10 @@ class MseSearchObserver(torchao.UniformQuantizationObserverBase):
         return self._calculate_qparams(self.min_val, self.max_val)
 
 
+def _floor(least_scale: float | None) -> dict[str, float]:
+    return {} if least_scale is None else {"eps": float(least_scale)}
+
+
 def for_activations(activations: Activations) -> torchao.ObserverBase:
     dtype = _DTYPES[activations.bits, activations.signed]
     settings = {
@@ -58,6 +62,7 @@ def for_activations(activations: Activations) -> torchao.ObserverBase:
         "quant_min": torch.iinfo(dtype).min,
         "quant_max": torch.iinfo(dtype).max,
         "qscheme": torch.per_tensor_symmetric if activations.symmetric else torch.per_tensor_affine,
+        **_floor(activations.least_scale),
     }
     match activations.observer:
         case MinMax():
@@ -71,11 +76,13 @@ def for_activations(activations: Activations) -> torchao.ObserverBase:
 
 
 def for_weights(weights: Weights, axis: int) -> torchao.ObserverBase:
-    # Symmetric signed weights leave out -128, so that their range is symmetric too.
-    low, high = (-127 if weights.symmetric else -128, 127) if weights.signed else (0, 255)
+    # Symmetric signed weights leave out the lowest level, so that their range is symmetric too.
+    half = 1 << weights.bits - 1
+    low, high = (weights.symmetric - half, half - 1) if weights.signed else (0, 2 * half - 1)
     scheme = f"per_{'channel' if weights.per_channel else 'tensor'}_{'symmetric' if weights.symmetric else 'affine'}"
     settings: dict[str, Any] = {"dtype": _DTYPES[8, weights.signed], "quant_min": low, "quant_max": high}
     settings |= {"qscheme": getattr(torch, scheme), **({"ch_axis": axis} if weights.per_channel else {})}
+    settings |= _floor(weights.least_scale)
     if isinstance(weights.observer, MseSearch):
         return MseSearchObserver(weights.observer.steps, **settings)
     return (torchao.PerChannelMinMaxObserver if weights.per_channel else torchao.MinMaxObserver)(**settings)

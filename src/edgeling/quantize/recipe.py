@@ -12,6 +12,13 @@ def _require(condition: bool, message: str) -> None:
         raise ExportError(message)
 
 
+def _require_scale(least_scale: float | None) -> None:
+    _require(
+        least_scale is None or (isinstance(least_scale, int | float) and 0 < least_scale < math.inf),
+        f"least_scale is {least_scale!r}. Give a positive number, such as 2**-12.",
+    )
+
+
 @dataclass(frozen=True)
 class MinMax:
     """The whole range that was seen."""
@@ -58,6 +65,7 @@ class Activations:
 
     `dynamic=True` computes a scale per token at run time, needs no calibration, and leaves other layers in float.
     `False` never does so. `None` does so where calibration shows that one scale would be too coarse.
+    `least_scale` is the finest static scale that an observer may choose.
     """
 
     bits: int = 8
@@ -65,8 +73,10 @@ class Activations:
     symmetric: bool = False
     observer: MinMax | MovingAverage | Histogram | Percentile = Histogram()
     dynamic: bool | None = False
+    least_scale: float | None = None
 
     def __post_init__(self) -> None:
+        _require_scale(self.least_scale)
         _require(self.bits in (8, 16), f"activations cannot have {self.bits} bits. Give 8 or 16.")
         _require(
             isinstance(self.observer, MinMax | MovingAverage | Histogram | Percentile),
@@ -80,14 +90,18 @@ class Activations:
 
 @dataclass(frozen=True, kw_only=True)
 class Weights:
-    """Weights have 8 bits."""
+    """Weights of 4 bits are stored in bytes, unless the target packs them."""
 
+    bits: int = 8
     per_channel: bool = True
     signed: bool = True
     symmetric: bool = True
     observer: MinMax | MseSearch = MinMax()
+    least_scale: float | None = None
 
     def __post_init__(self) -> None:
+        _require(self.bits in (4, 8), f"weights cannot have {self.bits} bits. Give 4 or 8.")
+        _require_scale(self.least_scale)
         _require(
             isinstance(self.observer, MinMax | MseSearch),
             f"{self.observer!r} cannot observe weights. Give MinMax() or MseSearch().",
