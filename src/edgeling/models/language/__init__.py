@@ -1,0 +1,1 @@
+"""Llama-family language models as PyTorch modules."""

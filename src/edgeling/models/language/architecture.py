@@ -1,0 +1,57 @@
+"""The sizes and choices that define a Llama-family decoder."""
+
+from dataclasses import dataclass
+
+from ...errors import ExportError
+from .rope import Rope
+
+_MOST_TOKENS_PER_CALL = 256
+
+
+@dataclass(frozen=True)
+class Architecture:
+    vocabulary: int
+    width: int
+    layers: int
+    heads: int
+    kv_heads: int
+    head_dim: int
+    hidden: int
+    """The width inside the feed-forward layers."""
+    norm_eps: float
+    rope: Rope
+    context: int
+    """The positions that the cache holds."""
+    tied: bool = False
+    qkv_bias: bool = False
+    output_bias: bool = False
+    mlp_bias: bool = False
+    qk_norm: bool = False
+
+    def __post_init__(self) -> None:
+        if self.heads % self.kv_heads:
+            raise ExportError(
+                f"the model has {self.heads} attention heads, which {self.kv_heads} key-value heads do not divide. "
+                "Correct its parameters."
+            )
+        if self.head_dim % 2 or not self.head_dim:
+            raise ExportError(f"a head has {self.head_dim} features, and RoPE turns pairs. Correct the parameters.")
+
+    @property
+    def chunk(self) -> int:
+        """The most tokens in one call. It bounds the arena."""
+        return min(self.context, _MOST_TOKENS_PER_CALL)
+
+    @property
+    def qkv_widths(self) -> list[int]:
+        return [count * self.head_dim for count in (self.heads, self.kv_heads, self.kv_heads)]
+
+    @property
+    def cache_bytes(self) -> int:
+        return 2 * self.layers * self.kv_heads * self.context * self.head_dim * 4
+
+    @property
+    def weight_bytes(self) -> int:
+        """Of the matrices, in float32."""
+        layer = sum(self.qkv_widths) + self.heads * self.head_dim + 3 * self.hidden
+        return 4 * self.width * (self.layers * layer + self.vocabulary * (1 if self.tied else 2))

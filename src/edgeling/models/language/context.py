@@ -1,0 +1,32 @@
+"""Choosing how many positions the cache holds."""
+
+import logging
+import numbers
+from collections.abc import Mapping
+
+from ...errors import ExportError
+from .rope import Rope
+
+log = logging.getLogger(__name__)
+
+_DEFAULT = 2048
+_MOST = 2**24  # Positions are exact in float32 up to here.
+
+
+def choose_context(asked: int | None, rope: Rope, limits: Mapping[str, int]) -> int:
+    """`limits` are the lengths beyond which a feature that is not implemented would act, by its name."""
+    if rope.fixed_until:
+        limits = {**limits, "a 'rope_type' whose frequencies change with the text's length": rope.fixed_until}
+    if asked is None:
+        return max(2, min(_DEFAULT, rope.reach or _DEFAULT, *limits.values()))
+    if not isinstance(asked, numbers.Integral) or not 2 <= asked <= _MOST:
+        raise ExportError(f"the context must be from 2 to {_MOST:,} tokens, but is {asked!r}. Change --max-context.")
+    for feature, limit in limits.items():
+        if asked > limit:
+            raise ExportError(
+                f"the context is {asked} tokens, but beyond {limit} the model uses {feature}, which is not "
+                f"implemented. Pass --max-context {limit} or less."
+            )
+    if rope.reach and asked > rope.reach:
+        log.warning(f"The context is {asked} tokens, but the model was made for {rope.reach}. Expect poor text beyond.")
+    return int(asked)

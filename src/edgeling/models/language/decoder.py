@@ -1,0 +1,97 @@
+"""A Llama-family decoder with a static cache, in plain PyTorch operators."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from .architecture import Architecture
+
+
+def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    """Feature i pairs with feature i + head_dim / 2."""
+    half = x.shape[-1] // 2
+    return x * cos + torch.cat((-x[..., half:], x[..., :half]), dim=-1) * sin
+
+
+class Attention(nn.Module):
+    keys: Tensor
+    values: Tensor
+
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.widths, self.head_dim = shape.qkv_widths, shape.head_dim
+        self.qkv = nn.Linear(shape.width, sum(self.widths), bias=shape.qkv_bias)
+        self.output = nn.Linear(self.widths[0], shape.width, bias=shape.output_bias)
+        self.q_norm = nn.RMSNorm(shape.head_dim, shape.norm_eps) if shape.qk_norm else nn.Identity()
+        self.k_norm = nn.RMSNorm(shape.head_dim, shape.norm_eps) if shape.qk_norm else nn.Identity()
+        for name in ("keys", "values"):
+            cache = torch.zeros(1, shape.kv_heads, shape.context, shape.head_dim, dtype=torch.float32)
+            self.register_buffer(name, cache, persistent=False)
+
+    def forward(self, x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, mask: Tensor) -> Tensor:
+        parts = zip(self.qkv(x).split(self.widths, dim=-1), self.widths, strict=True)
+        q, k, v = (part.view(1, x.shape[1], width // self.head_dim, self.head_dim) for part, width in parts)
+        q = _rotate(self.q_norm(q).transpose(1, 2), cos, sin)
+        k = _rotate(self.k_norm(k).transpose(1, 2), cos, sin)
+        self.keys.index_copy_(2, positions, k)
+        self.values.index_copy_(2, positions, v.transpose(1, 2))
+        mixed = F.scaled_dot_product_attention(q, self.keys, self.values, attn_mask=mask, enable_gqa=True)
+        return self.output(mixed.transpose(1, 2).reshape(1, x.shape[1], self.widths[0]))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.hidden = shape.hidden
+        self.gate_up = nn.Linear(shape.width, 2 * shape.hidden, bias=shape.mlp_bias)
+        self.down = nn.Linear(shape.hidden, shape.width, bias=shape.mlp_bias)
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate, up = self.gate_up(x).split([self.hidden, self.hidden], dim=-1)
+        return self.down(F.silu(gate) * up)
+
+
+class Layer(nn.Module):
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.attention_norm = nn.RMSNorm(shape.width, shape.norm_eps)
+        self.attention = Attention(shape)
+        self.feed_forward_norm = nn.RMSNorm(shape.width, shape.norm_eps)
+        self.feed_forward = FeedForward(shape)
+
+    def forward(self, x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, mask: Tensor) -> Tensor:
+        x = x + self.attention(self.attention_norm(x), positions, cos, sin, mask)
+        return x + self.feed_forward(self.feed_forward_norm(x))
+
+
+class Decoder(nn.Module):
+    frequencies: Tensor
+
+    def __init__(self, shape: Architecture) -> None:
+        super().__init__()
+        self.architecture = shape
+        self.embedding = nn.Embedding(shape.vocabulary, shape.width)
+        self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
+        self.norm = nn.RMSNorm(shape.width, shape.norm_eps)
+        self.head = nn.Linear(shape.width, shape.vocabulary, bias=False)
+        if shape.tied:
+            self.head.weight = self.embedding.weight
+        frequencies = torch.tensor(shape.rope.frequencies * 2, dtype=torch.float32, device="cpu")
+        self.register_buffer("frequencies", frequencies, persistent=False)
+
+    def forward(self, tokens: Tensor, start: Tensor) -> Tensor:
+        """The logits [1, vocabulary] of the token after `tokens` [1, n], whose first has the position `start` [1].
+
+        The cache must hold the positions before `start`. What it holds beyond them is never seen.
+        """
+        shape = self.architecture
+        positions = start + torch.arange(tokens.shape[1])
+        mask = torch.arange(shape.context)[None, :] <= positions[:, None]
+        angles = positions[:, None].float() * self.frequencies
+        cos, sin = angles.cos(), angles.sin()
+        if shape.rope.amplitude != 1:
+            cos, sin = cos * shape.rope.amplitude, sin * shape.rope.amplitude
+        x = self.embedding(tokens)
+        for layer in self.layers:
+            x = layer(x, positions, cos, sin, mask)
+        return self.head(self.norm(x[:, -1]))

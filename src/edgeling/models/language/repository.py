@@ -1,0 +1,55 @@
+"""The files of a Hugging Face repository, or of a folder with the same layout."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...errors import ExportError
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class Repository:
+    name: str
+
+    def find(self, file: str) -> Path | None:
+        """Downloads it if need be. None if there is no such file."""
+        if os.path.isdir(self.name):
+            return path if (path := Path(self.name, file)).is_file() else None
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+        try:
+            return Path(hf_hub_download(self.name, file))
+        except Exception as error:
+            offline = isinstance(error, errors.LocalEntryNotFoundError)
+            # Without a network, a model that was fetched before has all that it will have.
+            if isinstance(error, errors.EntryNotFoundError) and (
+                not offline or isinstance(try_to_load_from_cache(self.name, "config.json"), str)
+            ):
+                return None
+            cause = " ".join(str(error).split())[:300].rstrip(".")
+            raise ExportError(
+                f"cannot load hf:{self.name}: {type(error).__name__}: {cause}. Check the name and the network."
+            ) from error
+
+    def require(self, file: str) -> Path:
+        if (path := self.find(file)) is None:
+            raise ExportError(f"hf:{self.name} has no {file}. Give a repository or a folder that has the whole model.")
+        return path
+
+    def weight_files(self) -> list[Path]:
+        for whole in ("model.safetensors", "pytorch_model.bin"):
+            if path := self.find(whole):
+                return [path]
+            if path := self.find(f"{whole}.index.json"):
+                index = Settings.read(path)
+                places = index.get("weight_map")
+                if not isinstance(places, dict) or not all(
+                    isinstance(shard, str) and Path(shard).name == shard for shard in places.values()
+                ):
+                    raise index.invalid("weight_map", "the name of a file in the same folder for each tensor")
+                return [self.require(shard) for shard in sorted(set(places.values()))]
+        raise ExportError(
+            f"hf:{self.name} has no model.safetensors or pytorch_model.bin. Give a repository or a folder that has "
+            "the weights, or pass --no-pretrained for random ones."
+        )

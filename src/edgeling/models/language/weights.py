@@ -1,0 +1,179 @@
+"""Giving a decoder its weights, once they are known to fit it and the machine."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from ...errors import ExportError
+from .architecture import Architecture
+from .decoder import Decoder
+
+_FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
+_MOST_CACHE_BYTES = 15 * 2**30  # By default the runtime refuses a program that needs over 16 GiB.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a family of checkpoints names and orders its tensors."""
+
+    layer: str
+    """The start of a layer's names, with `{}` for its index."""
+    names: Mapping[str, str]
+    """For each role that `_parts` gives, the checkpoint's module."""
+    derived: tuple[str, ...]
+    """The ends of the names of tensors that follow from the parameters, and are passed over."""
+    interleaved: bool = False
+    """Whether RoPE pairs feature 2i with 2i + 1."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A tensor of the checkpoint. Those of one parameter are joined along their rows."""
+
+    parameter: str
+    name: str
+    shape: tuple[int, ...]
+    rotated: bool = False
+
+
+def _parts(shape: Architecture, layout: Layout) -> Iterator[_Part]:
+    def module(ours: str, theirs: str, *sizes: int, bias: bool = False, rotated: bool = False) -> Iterator[_Part]:
+        yield _Part(f"{ours}.weight", f"{theirs}.weight", sizes, rotated)
+        if bias:
+            yield _Part(f"{ours}.bias", f"{theirs}.bias", sizes[:1], rotated)
+
+    yield from module("embedding", layout.names["embedding"], shape.vocabulary, shape.width)
+    for index in range(shape.layers):
+        ours = f"layers.{index}"
+        theirs = {role: layout.layer.format(index) + name for role, name in layout.names.items()}
+        for role in ("attention_norm", "feed_forward_norm"):
+            yield from module(f"{ours}.{role}", theirs[role], shape.width)
+        for role, rows in zip("qkv", shape.qkv_widths, strict=True):
+            qkv = f"{ours}.attention.qkv"
+            yield from module(qkv, theirs[role], rows, shape.width, bias=shape.qkv_bias, rotated=role != "v")
+        for role in ("q_norm", "k_norm") if shape.qk_norm else ():
+            yield from module(f"{ours}.attention.{role}", theirs[role], shape.head_dim, rotated=True)
+        sizes = shape.width, shape.qkv_widths[0]
+        yield from module(f"{ours}.attention.output", theirs["output"], *sizes, bias=shape.output_bias)
+        for role in ("gate", "up"):
+            gate_up = f"{ours}.feed_forward.gate_up"
+            yield from module(gate_up, theirs[role], shape.hidden, shape.width, bias=shape.mlp_bias)
+        yield from module(f"{ours}.feed_forward.down", theirs["down"], shape.width, shape.hidden, bias=shape.mlp_bias)
+    yield from module("norm", layout.names["norm"], shape.width)
+    if not shape.tied:
+        yield from module("head", layout.names["head"], shape.vocabulary, shape.width)
+
+
+def _check_fit(tensors: Mapping[str, torch.Tensor], shape: Architecture, layout: Layout, origin: str) -> None:
+    cure = "Give the parameters that belong to this checkpoint."
+    unused = {name for name in tensors if not name.endswith(layout.derived)}
+    for part in _parts(shape, layout):
+        if (tensor := tensors.get(part.name)) is None:
+            raise ExportError(f"the checkpoint lacks '{part.name}', which {origin} calls for. {cure}")
+        if tensor.dtype not in _FLOATS or tensor.layout != torch.strided or tensor.is_meta:
+            raise ExportError(
+                f"'{part.name}' is {str(tensor.dtype).removeprefix('torch.')} on {tensor.device}, not dense floats. "
+                "Export the float checkpoint, with --quantize for smaller weights."
+            )
+        if tuple(tensor.shape) != part.shape:
+            raise ExportError(
+                f"'{part.name}' is {list(tensor.shape)} in the checkpoint, but {origin} makes it {list(part.shape)}. "
+                f"{cure}"
+            )
+        unused.discard(part.name)
+    if unused:
+        more = f" and {len(unused) - 1} more" if len(unused) > 1 else ""
+        raise ExportError(f"the checkpoint has '{min(unused)}'{more}, for which {origin} has no place. {cure}")
+
+
+def _check_memory(shape: Architecture) -> None:
+    if shape.cache_bytes > _MOST_CACHE_BYTES:
+        most = _MOST_CACHE_BYTES * shape.context // shape.cache_bytes
+        raise ExportError(
+            f"a cache for {shape.context} tokens takes {shape.cache_bytes:,} bytes, and the limit is "
+            f"{_MOST_CACHE_BYTES:,}. Pass --max-context {most} or less."
+        )
+    needed, installed = (
+        shape.weight_bytes + 2 * shape.cache_bytes,
+        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE"),
+    )
+    if needed > installed:
+        raise ExportError(
+            f"export needs at least {needed:,} bytes for the weights in float32 and the cache, and this machine has "
+            f"{installed:,}. Lower --max-context, or export on a larger machine."
+        )
+
+
+def _settle_tie(
+    tensors: dict[str, torch.Tensor], shape: Architecture, layout: Layout, origin: str
+) -> tuple[dict[str, torch.Tensor], Architecture]:
+    """A tied checkpoint may have either tensor or both, and two that are equal are tied whatever is declared."""
+    embedding, head = (f"{layout.names[role]}.weight" for role in ("embedding", "head"))
+    rest = {name: tensor for name, tensor in tensors.items() if name != head}
+    if head not in tensors or embedding not in tensors:
+        return ({embedding: tensors[head], **rest} if shape.tied and head in tensors else tensors), shape
+    first, second = tensors[embedding], tensors[head]
+    if first.dtype == second.dtype and not (first.is_meta or second.is_meta) and torch.equal(first, second):
+        return rest, dataclasses.replace(shape, tied=True)
+    if shape.tied:
+        raise ExportError(
+            f"{origin} ties '{head}' to '{embedding}', but they differ in the checkpoint. Set 'tie_word_embeddings' "
+            "to false."
+        )
+    return tensors, shape
+
+
+def _as_float(part: _Part, tensor: torch.Tensor, shape: Architecture, layout: Layout) -> torch.Tensor:
+    tensor = tensor.detach().float()
+    if not torch.stack(torch.aminmax(tensor)).isfinite().all():
+        raise ExportError(f"'{part.name}' holds a NaN or an infinity. Copy the checkpoint again, or use another.")
+    if part.rotated and layout.interleaved:
+        return tensor.unflatten(0, (-1, shape.head_dim // 2, 2)).transpose(1, 2).flatten(0, 2)
+    return tensor
+
+
+def _assemble(shape: Architecture, parameters: Mapping[str, torch.Tensor]) -> Decoder:
+    with torch.device("meta"):
+        decoder = Decoder(shape)
+    for name, buffer in [*decoder.named_buffers()]:
+        if buffer.is_meta:
+            owner, _, field = name.rpartition(".")
+            setattr(decoder.get_submodule(owner), field, torch.zeros_like(buffer, device="cpu"))
+    for name, tensor in parameters.items():
+        owner, _, field = name.rpartition(".")
+        setattr(decoder.get_submodule(owner), field, nn.Parameter(tensor, requires_grad=False))
+    if shape.tied:
+        decoder.head.weight = decoder.embedding.weight
+    return decoder.eval()
+
+
+def load_decoder(tensors: dict[str, torch.Tensor], shape: Architecture, layout: Layout, origin: str) -> Decoder:
+    """`origin` names the file that `shape` came from."""
+    tensors, shape = _settle_tie(tensors, shape, layout, origin)
+    _check_fit(tensors, shape, layout, origin)
+    _check_memory(shape)
+    grouped: dict[str, list[_Part]] = {}
+    for part in _parts(shape, layout):
+        grouped.setdefault(part.parameter, []).append(part)
+    parameters = {}
+    for name, parts in grouped.items():
+        pieces = [_as_float(part, tensors[part.name], shape, layout) for part in parts]
+        parameters[name] = torch.cat(pieces) if len(pieces) > 1 else pieces[0].contiguous()
+    return _assemble(shape, parameters)
+
+
+def random_decoder(shape: Architecture) -> Decoder:
+    """Seeded, and scaled so that every layer shows in the logits."""
+    _check_memory(shape)
+    generator = torch.Generator().manual_seed(0)
+    with torch.device("meta"):
+        sizes = {name: parameter.shape for name, parameter in Decoder(shape).named_parameters()}
+    parameters = {}
+    for name, size in sizes.items():
+        mean, deviation = (0.0, size[1] ** -0.5) if len(size) == 2 else (float(name.endswith("weight")), 0.1)
+        parameters[name] = torch.empty(size, dtype=torch.float32).normal_(mean, deviation, generator=generator)
+    return _assemble(shape, parameters)
