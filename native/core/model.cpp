@@ -48,6 +48,17 @@ Status allocate_arenas(Model& model, flat::Tables plans, size_t width, uint32_t 
   return kOk;
 }
 
+// Writes only where a byte is not zero. Fresh pages that are only read take no memory, so a large cache costs no more
+// than its filled part.
+void clear(Span<uint8_t> arena) {
+  constexpr size_t kPiece = 1024;
+  for (size_t start = 0; start < arena.size; start += kPiece) {
+    uint8_t* piece = arena.data + start;
+    const size_t size = min(kPiece, arena.size - start);
+    if (piece[0] || memcmp(piece, piece + 1, size - 1)) memset(piece, 0, size);
+  }
+}
+
 }  // namespace
 
 Status load_methods(Model& model, const edgeling_options& options, Message& message) {
@@ -82,9 +93,9 @@ Status load_methods(Model& model, const edgeling_options& options, Message& mess
 }
 
 void reset_state(Model& model) {
-  // A stock file may keep state without an initial value anywhere in its arenas.
-  for (Span<uint8_t> arena : model.arenas) {
-    if (arena.data && !model.container.signature()) memset(arena.data, 0, arena.size);
+  // State without an initial value is zero. A stock file may keep it anywhere in its arenas.
+  for (size_t i = 0; i < model.arenas.size; ++i) {
+    if (model.arenas[i].data && (i == kStateArena || !model.container.signature())) clear(model.arenas[i]);
   }
   for (const Method& method : model.methods) {
     for (const InitialValue* value = method.state; value; value = value->next) {
