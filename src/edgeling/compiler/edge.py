@@ -159,6 +159,8 @@ class EdgeProgram:
         lowered = self._legalize(chosen) if same else self.lower(chosen)  # a pass may have run since lowering
         methods = list(lowered._methods.values())
         buffer, origins = emit_program(methods, chosen.name, checked_metadata(metadata), stock=chosen.stock)
+        if isinstance(chosen, targets.LimitedTarget):
+            chosen.check(buffer, origins)
         return Program(buffer, origins, lowered.partitions, self._captured)
 
 

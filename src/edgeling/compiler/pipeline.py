@@ -77,6 +77,8 @@ def export(
     recipe = recipe_for(target, quantize)
     programs = _capture_all(model, example_inputs, dynamic_shapes, methods)
     if recipe is not None:
+        if isinstance(target, targets.ExpandingTarget):
+            programs = {name: target.expand(program) for name, program in programs.items()}
         programs, report = _quantize(programs, recipe, calibration)
         metadata = report | metadata
     return to_edge(programs).lower(target, custom_operators=custom_operators).to_program(metadata=metadata)

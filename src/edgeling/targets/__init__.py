@@ -1,17 +1,19 @@
 """What a program is compiled for. Each target is a package that knows nothing of the others."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from ..errors import ExportError
-from ..ir import Graph, Node
+from ..ir import Graph, Node, Origin
 from ..partition import Partitioner
 from .apple import Apple
 from .cpu import Cpu
 from .portable import Portable
 
 if TYPE_CHECKING:
+    from torch.export import ExportedProgram
+
     from ..quantize import Recipe
 
 __all__ = ["NAMES", "Apple", "Cpu", "DelegatingTarget", "Portable", "QuantizingTarget", "Target", "resolve"]
@@ -43,6 +45,18 @@ class DelegatingTarget(Target, Protocol):
 class QuantizingTarget(Target, Protocol):
     def recipe(self, name: str) -> "Recipe | None":
         """What a recipe's name means for this target. None is for a name that asks for floating point."""
+
+
+@runtime_checkable
+class ExpandingTarget(Target, Protocol):
+    def expand(self, exported: "ExportedProgram") -> "ExportedProgram":
+        """Opens up operators whose parts the quantizer must see. `export` calls it before it quantizes."""
+
+
+@runtime_checkable
+class LimitedTarget(Target, Protocol):
+    def check(self, buffer: bytes, origins: Mapping[str, Sequence[tuple[Origin, ...]]]) -> None:
+        """Refuses a finished file that does not fit the device."""
 
 
 _TARGETS: dict[str, Callable[..., Target]] = {"cpu": Cpu, "portable": Portable, "apple": Apple}

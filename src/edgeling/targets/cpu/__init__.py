@@ -1,16 +1,14 @@
 """Edgeling's runtime on a desktop or phone CPU: fused operators on NHWC images, with packed weights."""
 
 from ...ir import Graph, Node, rewrite
-from ...passes import decompose, has_kernel, simplify
+from ...passes import canonical, decompose, has_kernel, layout, simplify
 from ...passes.duplicates import merge_duplicates
 from . import (
     attention,
     blocks,
-    canonical,
     fusion,
     integers,
     layers,
-    layout,
     norms,
     packing,
     pooling,
@@ -35,7 +33,7 @@ class Cpu:
         graph = layout.propagate_layout(rewrite(graph, [*attention.READ_IN_PLACE, pooling.pool_mean]))
         graph = rewrite(graph, fusion.RULES)
         graph = integers.fuse_integers(graph)
-        graph = merge_duplicates(rewrite(graph, [*packing.RULES, *layout.FINISH]))
+        graph = merge_duplicates(rewrite(graph, [*packing.RULES, *layers.FINISH]))
         return rewrite(graph, blocks.RULES)
 
     def supports(self, node: Node) -> bool:

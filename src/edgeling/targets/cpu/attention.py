@@ -6,8 +6,8 @@ import torch
 
 from ...ir import Node, Replacement, Rewriter, Size, TensorType, Value, constant, rule
 from ...ops import DType
-from .layout import arrange, is_free
-from .nodes import ADD, SLICE, VIEW, are_floats, floats, producer_behind, rebuild, scaling
+from ...passes.layout import arrange, is_free
+from ...passes.nodes import ADD, SLICE, VIEW, are_floats, floats, producer_behind, rebuild, scaling
 
 ATTENTION = "edgeling.attention.default"
 _BMM = "aten.bmm.default"

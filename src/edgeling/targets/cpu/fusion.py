@@ -1,14 +1,25 @@
 """Fusing scales, biases, residual sums and activations into the layer before them."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
 import torch
 
 from ...ir import Node, Replacement, Rewriter, Value, rule
+from ...passes.nodes import (
+    ADD,
+    CLAMPS,
+    DIV,
+    MUL,
+    VIEW,
+    are_floats,
+    clamp_bounds,
+    first_input,
+    number,
+    producer_behind,
+    rebuild,
+)
 from .layer import LAYER, Activation, Layer
-from .nodes import ADD, DIV, MUL, VIEW, are_floats, first_input, number, producer_behind, rebuild
 
 _ACTIVATIONS = {
     "aten.leaky_relu.default": Activation.LEAKY_RELU,
@@ -19,15 +30,6 @@ _ACTIVATIONS = {
     "aten.tanh.default": Activation.TANH,
     "aten.gelu.default": Activation.GELU,
 }
-CLAMPS = ("aten.relu.default", "aten.hardtanh.default", "aten.clamp.default")
-
-
-def clamp_bounds(node: Node) -> tuple[float, float] | None:
-    """Of one of CLAMPS."""
-    low, high = list(node.arguments.values())[1:] or (0.0, None)
-    low, high = -math.inf if low is None else low, math.inf if high is None else high
-    known = isinstance(low, int | float) and isinstance(high, int | float) and low <= high
-    return (float(low), float(high)) if known else None
 
 
 def _open_layer(rewriter: Rewriter, value: Any, result: Value) -> Node | None:

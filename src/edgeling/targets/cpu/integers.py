@@ -9,15 +9,12 @@ from dataclasses import replace
 
 import torch
 
-from ...frontend.evaluate import run_node
 from ...ir import Graph, Node, Replacement, Rewriter, TensorType, Value, constant, rewrite, rule, upper_bound
-from ...ops import DType, Trait
-from ...passes.constants import is_pure
+from ...ops import DType
 from ...passes.duplicates import merge_duplicates
-from .fusion import CLAMPS, clamp_bounds
-from .layer import LAYER, Layer, Levels
-from .nodes import (
+from ...passes.nodes import (
     ADD,
+    CLAMPS,
     DEQUANTIZE,
     MUL,
     PAD,
@@ -25,11 +22,14 @@ from .nodes import (
     QUANTIZE,
     SLICE,
     VIEW,
+    clamp_bounds,
     first_input,
     producer_behind,
     rebuild,
     redo,
 )
+from ...passes.tables import tabulate
+from .layer import LAYER, Layer, Levels
 from .pooling import AVG_POOL, MAX_POOL
 from .quantized import quantized_by_row, quantized_operand
 
@@ -41,7 +41,6 @@ _POOL, _PRODUCT = "edgeling.quantized_avg_pool2d.default", "edgeling.quantized_b
 
 # Beyond these, a sum could leave the range in which its kernel is exact.
 _MOST_DEPTH, _MOST_TAPS, _MOST_POOLED, _MOST_PRODUCT_DEPTH = 1 << 16, 512, 1 << 16, 1 << 15
-_LONGEST_CHAIN = 16
 
 
 def _bytes(value: Value) -> TensorType:
@@ -111,34 +110,10 @@ def quantize_in_producer(rewriter: Rewriter, node: Node) -> Replacement:
     return None
 
 
-def _is_table_step(node: Node) -> bool:
-    tensors = [value for value in node.inputs if value.data is None or value.data.numel() > 1]
-    numbers = all(isinstance(item, Value | int | float | str | None) for item in node.arguments.values())
-    pointwise = Trait.POINTWISE in node.operator.traits and is_pure(node)
-    return pointwise and numbers and all(value.data is None and value.shape == node.output.shape for value in tensors)
-
-
-def _tabulate(value: Value, sources: set[Value], depth: int = 0) -> torch.Tensor | None:
-    """The value for each of the 256 bytes, if it is an elementwise function of bytes, which join `sources`."""
-    node = value.producer
-    if value.data is not None:
-        return value.data.flatten() if value.rank else value.data
-    if node is None or depth > _LONGEST_CHAIN or len(sources) > 1 or not _is_table_step(node):
-        return None
-    if node.operator.name == DEQUANTIZE:
-        sources.add(node["input"])
-        known: dict[Value, torch.Tensor | None] = {node["input"]: torch.arange(256, dtype=torch.uint8)}
-    else:
-        known = {operand: _tabulate(operand, sources, depth + 1) for operand in dict.fromkeys(node.inputs)}
-    if any(table is None for table in known.values()):
-        return None
-    return run_node(node, lambda item: known[item] if isinstance(item, Value) else item)[0]
-
-
 @rule(QUANTIZE)
 def look_up_function(rewriter: Rewriter, node: Node) -> Replacement:
     sources: set[Value] = set()
-    table = _tabulate(node.output, sources)
+    table = tabulate(node.output, sources, DEQUANTIZE, torch.arange(256, dtype=torch.uint8))
     if table is None or len(sources) != 1:
         return None
     (source,) = sources

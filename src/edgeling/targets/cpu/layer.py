@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import enum
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 
-from ...ir import Node, Rewriter, Size, TensorType, Value
+from ...ir import Node, Rewriter, TensorType, Value
 from ...ops import parse
+from ...passes.windows import Window
 
 LAYER = parse("edgeling::layer(Tensor input, Tensor? residual, Scalar layer) -> Tensor")
 """activation(input * weights + bias + residual), on NHWC images or on rows. `layer` is a Layer."""
@@ -27,15 +28,6 @@ class Activation(enum.IntEnum):
     TANH = 6
     GELU = 7
     GELU_TANH = 8
-
-
-@dataclass(frozen=True)
-class Window:
-    kernel: tuple[Size, ...] = (1, 1)
-    stride: tuple[Size, ...] = (1, 1)
-    padding: tuple[Size, ...] = (0, 0, 0, 0)
-    """Top, left, bottom, right."""
-    dilation: tuple[int, ...] = (1, 1)
 
 
 @dataclass(frozen=True)
@@ -67,7 +59,7 @@ class Layer:
     """Of each column, in float64."""
     bias: torch.Tensor
     """In float64."""
-    window: Window = Window()
+    window: Window = field(default_factory=Window)
     groups: int = 1
     activation: Activation = Activation.CLAMP
     slope: float = 0.0

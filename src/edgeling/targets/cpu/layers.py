@@ -8,8 +8,10 @@ import torch
 import torch.nn.functional as F
 
 from ...ir import Node, Replacement, Rewriter, Size, Value, rule, upper_bound
-from .layer import Layer, Window, add_layer
-from .nodes import PAD, SLICE, TO_NCHW, TO_NHWC, are_floats, floats, slice_of
+from ...passes.layout import arrange, is_free
+from ...passes.nodes import PAD, PERMUTE, SLICE, TO_NCHW, TO_NHWC, are_floats, floats, slice_of
+from ...passes.windows import Window, planar, with_own_padding
+from .layer import Layer, add_layer
 from .quantized import Weights, read_weights
 
 
@@ -50,12 +52,6 @@ def layer_for_product(rewriter: Rewriter, node: Node) -> Replacement:
 def layer_for_product_and_sum(rewriter: Rewriter, node: Node) -> Replacement:
     plain = node["alpha"] == node["beta"] == 1
     return _linear(rewriter, node, node["mat1"], node["mat2"], node["self"]) if plain else None
-
-
-def _planar(items: tuple[int, ...], rank: int, filler: int) -> tuple[int, ...]:
-    """A 1-D convolution is one over an image of one line."""
-    items = items or (filler,)
-    return (filler, items[0]) if rank == 3 else (items[0], items[-1])
 
 
 def _columns_first(weights: Weights, groups: int) -> Weights:
@@ -111,18 +107,6 @@ def _in_phases(
     return slice_of(rewriter, slice_of(rewriter, result, 1, top_left[0], shape[1]), 2, top_left[1], shape[2])
 
 
-def _with_own_padding(source: Value, padding: tuple[int, ...]) -> tuple[Value, tuple[int, ...]]:
-    """The input before any padding with zeros, and the convolution's padding with that added."""
-    pad = source.produced_by(PAD)
-    if pad is None or pad["value"] != 0 or any(not isinstance(amount, int) or amount < 0 for amount in pad["pad"]):
-        return source, padding
-    spatial = 2 * (source.rank - 2)
-    left, right, top, bottom = (*pad["pad"][:spatial], 0, 0, 0, 0)[:4]
-    if any(pad["pad"][spatial:]) or 0 in pad["self"].shape:
-        return source, padding
-    return pad["self"], tuple(old + new for old, new in zip(padding, (top, left, bottom, right), strict=True))
-
-
 def _without_idle_taps(layer: Layer, outputs: Sequence[Size]) -> Layer:
     """Drops the outer taps that only ever meet padding, as most of a wide dilation's do on a small image."""
     window, weights, padding = layer.window, layer.weights, list(layer.window.padding)
@@ -159,10 +143,10 @@ def layer_for_convolution(rewriter: Rewriter, node: Node) -> Replacement:
     layer = _layer(_columns_first(weights, groups) if node["transposed"] else weights, node["bias"])
     if layer is None:
         return None
-    stride, dilation = (_planar(node[name], rank, 1) for name in ("stride", "dilation"))
-    padding = _planar(node["padding"], rank, 0) * 2
+    stride, dilation = (planar(node[name], rank, 1) for name in ("stride", "dilation"))
+    padding = planar(node["padding"], rank, 0) * 2
     if not node["transposed"]:
-        source, padding = _with_own_padding(source, padding)
+        source, padding = with_own_padding(source, padding)
     window = Window(tuple(layer.weights.shape[2:]), stride, padding, dilation)
     layer = replace(layer, window=window, groups=groups)
 
@@ -170,7 +154,7 @@ def layer_for_convolution(rewriter: Rewriter, node: Node) -> Replacement:
     image = rewriter.permute(rewriter.view(source, (*source.shape[:2], *line, *source.shape[2:])), TO_NHWC)
     shape = [node.output.shape[0], *line, *node.output.shape[2:], node.output.shape[1]]
     if node["transposed"]:
-        result = _in_phases(rewriter, image, layer, _planar(node["output_padding"], rank, 0), shape)
+        result = _in_phases(rewriter, image, layer, planar(node["output_padding"], rank, 0), shape)
     else:
         result = add_layer(rewriter, floats(shape), image, _without_idle_taps(layer, shape[1:3]))
     return result and rewriter.view(rewriter.permute(result, TO_NCHW), node.output.shape)
@@ -225,6 +209,16 @@ def layer_for_batch_norm(rewriter: Rewriter, node: Node) -> Replacement:
     return rewriter.permute(add_layer(rewriter, image.tensor_type, image, layer), TO_NCHW), None, None
 
 
+@rule("aten.bmm.default")
+def multiply_by_transposed(rewriter: Rewriter, node: Node) -> Replacement:
+    other = node["mat2"]
+    if not are_floats(node["self"], other) or not other.produced_by(PERMUTE) or not is_free(other, (0, 2, 1)):
+        return None
+    transposed = arrange(rewriter, other, (0, 2, 1))
+    return rewriter.call("edgeling.bmm_transposed.default", node.output.type, node["self"], transposed)
+
+
+FINISH = (multiply_by_transposed,)
 RULES = (
     layer_for_linear,
     layer_for_product,

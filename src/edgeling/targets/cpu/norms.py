@@ -5,7 +5,7 @@ import math
 import torch
 
 from ...ir import Node, Replacement, Rewriter, Value, rule
-from .nodes import ADD, MUL, are_floats, number, rebuild
+from ...passes.nodes import ADD, MUL, are_floats, number, rebuild
 
 NORMALIZE = "edgeling.normalize.default"
 

@@ -3,33 +3,12 @@
 import math
 
 from ...ir import Node, Replacement, Rewriter, Size, TensorType, Value, rule
-from .layer import Window
-from .nodes import DEQUANTIZE, TO_NCHW, TO_NHWC, are_floats, floats
+from ...passes.nodes import DEQUANTIZE, TO_NCHW, TO_NHWC, are_floats, floats
+from ...passes.windows import Window, pooling_window
 
 MAX_POOL = "edgeling.max_pool2d.default"
 AVG_POOL = "edgeling.avg_pool2d.default"
 _LEAST_CHANNELS = 4  # with fewer, most of each vector is wasted
-
-
-def _pair(items: tuple[int, ...]) -> tuple[int, int]:
-    return items[0], items[-1]
-
-
-def _window(node: Node) -> tuple[Window, list[int]] | None:
-    """With `ceil_mode` the last window may hang over the padding. That overhang is added to it, and also returned."""
-    source, kernel = node["self"], _pair(node["kernel_size"])
-    stride, padding = _pair(node["stride"] or kernel), _pair(node["padding"])
-    dilation = _pair(node.arguments.get("dilation", (1,)))
-    if source.rank != 4 or not are_floats(source) or not all(isinstance(n, int) for n in (*kernel, *stride, *padding)):
-        return None
-    overhang = [0, 0]
-    for axis in range(2 if node["ceil_mode"] else 0):
-        reach = (node.output.shape[2 + axis] - 1) * stride[axis] + (kernel[axis] - 1) * dilation[axis] + 1
-        excess = reach - source.shape[2 + axis] - 2 * padding[axis]
-        if not isinstance(excess, int):
-            return None
-        overhang[axis] = max(excess, 0)
-    return Window(kernel, stride, (*padding, padding[0] + overhang[0], padding[1] + overhang[1]), dilation), overhang
 
 
 def _pool(rewriter: Rewriter, operator: str, node: Node, window: Window, **more: object) -> Value:
@@ -40,13 +19,13 @@ def _pool(rewriter: Rewriter, operator: str, node: Node, window: Window, **more:
 
 @rule("aten.max_pool2d_with_indices.default")
 def pool_maximum(rewriter: Rewriter, node: Node) -> Replacement:
-    found = None if rewriter.is_used(node.outputs[1]) else _window(node)
+    found = None if rewriter.is_used(node.outputs[1]) else pooling_window(node)
     return (_pool(rewriter, MAX_POOL, node, found[0]), None) if found else None
 
 
 @rule("aten.avg_pool2d.default")
 def pool_average(rewriter: Rewriter, node: Node) -> Replacement:
-    found = None if node["divisor_override"] is not None else _window(node)
+    found = None if node["divisor_override"] is not None else pooling_window(node)
     if found is None:
         return None
     return _pool(rewriter, AVG_POOL, node, found[0], overhang=found[1] if node["count_include_pad"] else None)

@@ -6,7 +6,7 @@ import torch
 
 from ...ir import Node, Replacement, Rewriter, TensorType, Value, constant, rule
 from ...ops import DType
-from .nodes import DEQUANTIZE, PERMUTE, QUANTIZE, VIEW, are_floats, first_input
+from ...passes.nodes import DEQUANTIZE, PERMUTE, QUANTIZE, VIEW, are_floats, first_input
 
 _PREFIX = "quantized_decomposed."
 _PER_TENSOR = (f"{_PREFIX}dequantize_per_tensor.default", f"{_PREFIX}dequantize_per_tensor.tensor")

@@ -7,12 +7,12 @@ tensor as it lies in memory, so that only the first and the last permutation of 
 import math
 from collections.abc import Sequence
 
-from ...ir import Graph, Node, Replacement, Rewriter, Size, TensorType, Value, constant, rewrite, rule, upper_bound
-from ...ops import Trait
-from ...passes.constants import fold_constants
-from ...passes.duplicates import merge_duplicates
-from ...passes.shapes import join_views
-from .nodes import PAD, PERMUTE, SLICE, TO_NCHW, VIEW, are_floats, rebuild
+from ..ir import Graph, Node, Replacement, Rewriter, Size, TensorType, Value, constant, rewrite, rule, upper_bound
+from ..ops import Trait
+from .constants import fold_constants
+from .duplicates import merge_duplicates
+from .nodes import PAD, PERMUTE, SLICE, TO_NCHW, VIEW, rebuild
+from .shapes import join_views
 
 _REDUCTIONS = ("aten.mean.dim", "aten.sum.dim_IntList", "aten.amax.default", "aten.amin.default")
 
@@ -154,15 +154,6 @@ def reduce_before_permutation(rewriter: Rewriter, node: Node) -> Replacement:
     return rewriter.view(rewriter.permute(result, dims), node.output.shape)
 
 
-@rule("aten.bmm.default")
-def multiply_by_transposed(rewriter: Rewriter, node: Node) -> Replacement:
-    other = node["mat2"]
-    if not are_floats(node["self"], other) or not other.produced_by(PERMUTE) or not is_free(other, (0, 2, 1)):
-        return None
-    transposed = arrange(rewriter, other, (0, 2, 1))
-    return rewriter.call("edgeling.bmm_transposed.default", node.output.type, node["self"], transposed)
-
-
 _RULES = (
     fold_constants,
     join_views,
@@ -173,7 +164,6 @@ _RULES = (
     cut_before_permutation,
     reduce_before_permutation,
 )
-FINISH = (multiply_by_transposed,)
 
 
 def propagate_layout(graph: Graph) -> Graph:

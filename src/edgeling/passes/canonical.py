@@ -2,7 +2,7 @@
 
 import itertools
 
-from ...ir import Node, Replacement, Rewriter, TensorType, rule
+from ..ir import Node, Replacement, Rewriter, TensorType, rule
 from .nodes import MUL, TO_NCHW, TO_NHWC, are_floats, slice_of
 
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...ir import Node, Rewriter, Size, TensorType, Value
-from ...ops import DType
+from ..ir import Node, Rewriter, Size, TensorType, Value
+from ..ops import DType
 
 PERMUTE = "aten.permute_copy.default"
 VIEW = "aten.view_copy.default"
@@ -14,6 +14,7 @@ PAD = "aten.constant_pad_nd.default"
 ADD = ("aten.add.Tensor", "aten.add.Scalar")
 MUL = ("aten.mul.Tensor", "aten.mul.Scalar")
 DIV = ("aten.div.Tensor", "aten.div.Scalar")
+CLAMPS = ("aten.relu.default", "aten.hardtanh.default", "aten.clamp.default")
 QUANTIZE = "edgeling.quantize.default"
 DEQUANTIZE = "edgeling.dequantize.default"
 
@@ -48,6 +49,14 @@ def scaling(node: Node | None) -> tuple[Value, float] | None:
         if (factor := number(other)) and isinstance(tensor, Value) and tensor.type == node.output.type:
             return tensor, factor if node.operator.name in MUL else 1 / factor
     return None
+
+
+def clamp_bounds(node: Node) -> tuple[float, float] | None:
+    """Of one of CLAMPS."""
+    low, high = list(node.arguments.values())[1:] or (0.0, None)
+    low, high = -math.inf if low is None else low, math.inf if high is None else high
+    known = isinstance(low, int | float) and isinstance(high, int | float) and low <= high
+    return (float(low), float(high)) if known else None
 
 
 def first_input(node: Node) -> Value:
