@@ -18,7 +18,12 @@ _MANIFEST_VERSION = 1
 
 
 def emit_program(
-    methods: Sequence[Method], target: str, metadata: Mapping[str, Any], *, stock: bool
+    methods: Sequence[Method],
+    target: str,
+    metadata: Mapping[str, Any],
+    *,
+    stock: bool,
+    named_data: Mapping[str, bytes] | None = None,
 ) -> tuple[bytes, dict[str, list[tuple[Origin, ...]]]]:
     """The file, and for each method the origins of its instructions."""
     stored = StoredData()
@@ -26,7 +31,7 @@ def emit_program(
     ports = [emitter.method(method.graph) for emitter, method in zip(emitters, methods, strict=True)]
     plans, signatures, origins = [], [], {}
     for method, emitter, (inputs, outputs) in zip(methods, emitters, ports, strict=True):
-        arenas = (0, emitter.assembly.plan_memory(), *([stored.state_bytes] if stored.initial_values else []))
+        arenas = (0, emitter.assembly.plan_memory(), *([stored.state_bytes] if stored.has_state else []))
         fields = {"inputs": tuple(inputs), "outputs": tuple(outputs), **emitter.assembly.plan_fields()}
         containers = container_metadata(method.interface)
         plans.append(records.ExecutionPlan(method.name, containers, arena_sizes=arenas, **fields))
@@ -35,6 +40,7 @@ def emit_program(
     interfaces = [{"name": method.name, **method.interface} for method in methods]
     manifest = {"version": _MANIFEST_VERSION, "target": target, "methods": interfaces, "metadata": metadata}
     named_data = {
+        **(named_data or {}),
         SIGNATURE_KEY: bytes(encode(records.Signature(tuple(signatures)))),
         MANIFEST_KEY: json.dumps(manifest, separators=(",", ":")).encode(),
     }

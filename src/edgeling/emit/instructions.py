@@ -85,7 +85,8 @@ class Emitter:
             index = self.stored.constant(value.data)
             self.tensors[value] = self.assembly.tensor(value.tensor_type, Buffer(0, -1, -1, None), data_index=index)
         elif value not in self.tensors and value.initial is not None:
-            index, offset = self.stored.state(value, value.initial)
+            # A stock runtime does not clear its arenas.
+            index, offset = self.stored.state(value, value.initial, store_zeros=self.stock)
             buffer = Buffer(value.tensor_type.max_bytes, -1, -1, STATE_ARENA, offset)
             self.tensors[value] = self.assembly.tensor(value.tensor_type, buffer, data_index=index, name=value.name)
         return self.tensors[value]

@@ -1,5 +1,6 @@
 """What a file stores for all of its methods: constants, the initial values of mutable buffers, and blobs."""
 
+import numpy as np
 import torch
 import xxhash
 
@@ -27,6 +28,10 @@ class StoredData:
         self._by_digest: dict[bytes, int] = {}
         self._states: dict[Value, tuple[int, int]] = {}
 
+    @property
+    def has_state(self) -> bool:
+        return bool(self._states)
+
     def constant(self, tensor: torch.Tensor) -> int:
         """Equal bytes are stored once."""
         data = _bytes_of(tensor)
@@ -35,12 +40,14 @@ class StoredData:
             self.constants.append(data)
         return index
 
-    def state(self, value: Value, initial: torch.Tensor) -> tuple[int, int]:
-        """The index of its initial value, and its offset in the arena of state."""
+    def state(self, value: Value, initial: torch.Tensor, *, store_zeros: bool) -> tuple[int, int]:
+        """The index of its initial value, which is 0 for zeros that are not stored, and its offset in its arena."""
         if value not in self._states:
-            self.initial_values.append(_bytes_of(initial))
-            self._states[value] = len(self.initial_values), self.state_bytes
-            self.state_bytes += aligned(len(self.initial_values[-1]))
+            data = _bytes_of(initial)
+            stored = store_zeros or not data or np.frombuffer(data, np.uint8).any()
+            self.initial_values += [data] if stored else []
+            self._states[value] = len(self.initial_values) if stored else 0, self.state_bytes
+            self.state_bytes += aligned(len(data))
         return self._states[value]
 
     def delegate(self, region: Delegation) -> records.Delegate:
