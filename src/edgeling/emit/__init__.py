@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..errors import ExportError
 from ..format import MANIFEST_KEY, SIGNATURE_KEY, records, write_program
 from ..format.tables import encode
 from ..ir import Method, Origin
@@ -26,6 +27,11 @@ def emit_program(
     named_data: Mapping[str, bytes] | None = None,
 ) -> tuple[bytes, dict[str, list[tuple[Origin, ...]]]]:
     """The file, and for each method the origins of its instructions."""
+    for key, data in (named_data or {}).items():
+        if not (isinstance(key, str) and isinstance(data, bytes)) or key in (SIGNATURE_KEY, MANIFEST_KEY):
+            raise ExportError(
+                f"named_data has {key!r} for a {type(data).__name__}. Give bytes, under a name of your own."
+            )
     stored = StoredData()
     emitters = [Emitter(stored, stock) for _ in methods]
     ports = [emitter.method(method.graph) for emitter, method in zip(emitters, methods, strict=True)]

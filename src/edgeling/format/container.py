@@ -75,28 +75,42 @@ def write_program(
     return b"".join([*chunks, struct.pack("<Q", checksum.intdigest())])
 
 
+def _segment_base(data: memoryview) -> int:
+    return struct.unpack_from("<Q", data, 24)[0] if data[8:12] == b"eh00" and len(data) >= 32 else 0
+
+
+def _segment(program: records.ProgramOutline, data: memoryview, index: int) -> memoryview:
+    if index < len(program.segments):
+        start, size = _segment_base(data) + program.segments[index].offset, program.segments[index].size
+        if start + size <= len(data):
+            return data[start : start + size]
+    raise ProgramError("the file is cut short or damaged: a segment lies outside it. Export or copy it again.")
+
+
+def _named_data(program: records.ProgramOutline, data: memoryview, key: str) -> memoryview | None:
+    return next((_segment(program, data, entry.segment) for entry in program.named_data if entry.key == key), None)
+
+
 @dataclass(frozen=True)
 class ProgramFile:
     """What a file holds, whoever wrote it."""
 
     program: records.Program
     data: memoryview
-    segment_base: int
+
+    @property
+    def segment_base(self) -> int:
+        return _segment_base(self.data)
 
     def segment(self, index: int) -> memoryview:
-        if index < len(self.program.segments):
-            place = self.program.segments[index]
-            start = self.segment_base + place.offset
-            if start + place.size <= len(self.data):
-                return self.data[start : start + place.size]
-        raise ProgramError("the file is cut short or damaged: a segment lies outside it. Export or copy it again.")
+        return _segment(self.program, self.data, index)
 
     def blob(self, delegate: records.Delegate) -> bytes | memoryview:
         place = delegate.data or records.DataReference()
         return self.segment(place.index) if place.in_segment else self.program.inline_delegate_data[place.index].data
 
     def named_data(self, key: str) -> memoryview | None:
-        return next((self.segment(entry.segment) for entry in self.program.named_data if entry.key == key), None)
+        return _named_data(self.program, self.data, key)
 
     @property
     def signature(self) -> records.Signature | None:
@@ -137,11 +151,16 @@ def _open(source: str | os.PathLike[str] | Chunk) -> memoryview:
 def read_program(source: str | os.PathLike[str] | Chunk) -> ProgramFile:
     """Read a path or bytes. This does not verify the checksum, or that a runtime can run the program."""
     data = _open(source)
-    base = struct.unpack_from("<Q", data, 24)[0] if data[8:12] == b"eh00" and len(data) >= 32 else 0
-    file = ProgramFile(decode(records.Program, data), data, base)
+    file = ProgramFile(decode(records.Program, data), data)
     for index in range(len(file.program.segments)):
         file.segment(index)
     return file
+
+
+def read_named_data(source: str | os.PathLike[str] | Chunk, key: str) -> memoryview | None:
+    """Without reading the methods."""
+    data = _open(source)
+    return _named_data(decode(records.ProgramOutline, data), data, key)
 
 
 def read_containers(source: str | os.PathLike[str] | Chunk) -> list[tuple[str, str]]:

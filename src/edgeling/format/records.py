@@ -190,14 +190,6 @@ class PlanOutline:
 
 
 @dataclass(frozen=True)
-class ProgramOutline:
-    """The first fields of a Program, which are quick to read."""
-
-    version: UInt32 = 0
-    plans: tuple[PlanOutline, ...] = ()
-
-
-@dataclass(frozen=True)
 class ExecutionPlan(PlanOutline):
     values: tuple[Value, ...] = ()
     inputs: tuple[Int32, ...] = ()
@@ -234,15 +226,22 @@ class NamedData:
 
 
 @dataclass(frozen=True)
-class Program:
+class ProgramOutline:
+    """A Program with only the first fields of its plans, which is quick to read."""
+
     version: UInt32 = 0
-    plans: tuple[ExecutionPlan, ...] = ()
+    plans: tuple[PlanOutline, ...] = ()
     inline_constants: tuple[InlineData, ...] = ()
     inline_delegate_data: tuple[InlineData, ...] = ()
     segments: tuple[Segment, ...] = ()
     constants: Subsegments | None = None
     mutable_data: tuple[Subsegments, ...] = ()
     named_data: tuple[NamedData, ...] = ()
+
+
+@dataclass(frozen=True)
+class Program(ProgramOutline):
+    plans: tuple[ExecutionPlan, ...] = ()
 
 
 @dataclass(frozen=True)
