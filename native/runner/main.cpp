@@ -1,7 +1,8 @@
-// edgeling-run: runs, times and verifies programs on a device that has no Python.
+// edgeling-run: runs, times and verifies programs, and generates tokens, on a device that has no Python.
 #include <signal.h>
 
 #include "runner/agreement.h"
+#include "runner/generation.h"
 #include "runner/session.h"
 #include "runner/watchdog.h"
 
@@ -98,6 +99,10 @@ int run(const Options& options) {
   }
 
   Session session(options, bundled ? bundle.program() : file.bytes());
+  if (options.generation.tokens) {
+    generate(session, options.generation);
+    return 0;
+  }
   bool passed = true;
   if (verifying) {
     passed = verify(session, bundle, options);

@@ -1,6 +1,7 @@
 #include "runner/options.h"
 
 #include <errno.h>
+#include <float.h>
 #include <stdio.h>
 
 #include "runner/refusal.h"
@@ -10,7 +11,7 @@ namespace {
 
 constexpr char kUsage[] = R"(Usage: edgeling-run FILE [OPTION]...
 
-Runs a .pte file, or verifies the test cases of a .bpte file.
+Runs a .pte file, verifies the test cases of a .bpte file, or generates tokens with a language model.
 
   --inputs LIST       A text file with a line for each case, and on it a raw file for each input.
                       Without it, a .pte file runs once on tensors of ones.
@@ -27,15 +28,23 @@ Runs a .pte file, or verifies the test cases of a .bpte file.
   --watchdog SECONDS  Give up on a step that takes longer, and print an empty line each second.
   --version
 
+  --tokens IDS        Continue these token ids, as 1,2,3, or those in a file, as @FILE.
+  --max-tokens N      The most new tokens. The default is 256.
+  --temperature T     0, the default, takes the likeliest token, and more samples.
+  --top-p P           Sample from the likeliest tokens that have this share.
+  --seed N            For sampling. The default is 0.
+  --stop-tokens IDS   End at these tokens too.
+  --ignore-eos        Go on past the model's own stop tokens.
+
 Exit codes: 0 done, 1 a check failed, 2 refused.
 )";
 
-uint64_t whole_number(const char* option, const char* text, uint64_t most) {
+uint64_t whole_number(const char* option, const char* text, uint64_t most, unsigned least = 1) {
   char* end;
   errno = 0;
   const unsigned long long number = strtoull(text, &end, 10);
-  if (*text < '0' || *text > '9' || *end || errno || number < 1 || number > most) {
-    refuse(Blame::kInput, "%s is '%s'. Give a number from 1 to %llu.", option, text,
+  if (*text < '0' || *text > '9' || *end || errno || number < least || number > most) {
+    refuse(Blame::kInput, "%s is '%s'. Give a number from %u to %llu.", option, text, least,
            static_cast<unsigned long long>(most));
   }
   return number;
@@ -55,10 +64,38 @@ edgeling_setting split_setting(char* text) {
   return {text, equals + 1, strlen(equals + 1)};
 }
 
+// Whether the option is one for generation.
+template <class Next>
+bool parse_generation(const char* name, const Next& value, GenerationOptions& options) {
+  const Text word = name;
+  if (word == "--tokens") {
+    options.tokens = value();
+  } else if (word == "--stop-tokens") {
+    options.stop_tokens = value();
+  } else if (word == "--max-tokens") {
+    options.max_tokens = whole_number(name, value(), UINT64_MAX, 0);
+  } else if (word == "--seed") {
+    options.seed = whole_number(name, value(), UINT64_MAX, 0);
+  } else if (word == "--ignore-eos") {
+    options.ignore_eos = true;
+  } else if (word == "--temperature") {
+    const double number = options.temperature = real_number(name, value());
+    if (number < 0 || number > DBL_MAX)
+      refuse(Blame::kInput, "%s is %g. Give a finite number, 0 or more.", name, number);
+  } else if (word == "--top-p") {
+    const double number = options.top_p = real_number(name, value());
+    if (number <= 0 || number > 1) refuse(Blame::kInput, "%s is %g. Give a share above 0 and at most 1.", name, number);
+  } else {
+    return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Options parse_options(int count, char** words) {
   Options options;
+  const char* for_generation = nullptr;
   for (int i = 1; i < count; ++i) {
     const char* name = words[i];
     const Text word = name;
@@ -99,6 +136,8 @@ Options parse_options(int count, char** words) {
       options.memory_limit = whole_number(name, value(), UINT64_MAX);
     } else if (word == "--watchdog") {
       options.watchdog = whole_number(name, value(), 10000000);
+    } else if (parse_generation(name, value, options.generation)) {
+      for_generation = name;
     } else if (word.starts_with("-") || options.file) {
       refuse(Blame::kInput, "'%s' is not an option. See --help.", name);
     } else {
@@ -107,6 +146,12 @@ Options parse_options(int count, char** words) {
   }
   if (!options.file) refuse(Blame::kInput, "no file was given. Name a .pte or .bpte file, or see --help.");
   if (options.profile && !options.runs) options.runs = kAutomaticRuns;
+  if (for_generation && !options.generation.tokens) {
+    refuse(Blame::kInput, "%s is for generating. Give the prompt too, as --tokens 1,2,3.", for_generation);
+  }
+  if (for_generation && (options.inputs || options.runs || options.observe)) {
+    refuse(Blame::kInput, "--tokens generates, so it takes no --inputs, --runs, --profile or --observe. Choose one.");
+  }
   if (!options.output && (options.inputs || options.profile || options.observe)) options.output = ".";
   return options;
 }

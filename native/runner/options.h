@@ -8,6 +8,16 @@ namespace edgeling::runner {
 constexpr size_t kMostPlugins = 16, kMostSettings = 64;
 constexpr uint64_t kAutomaticRuns = UINT64_MAX;
 
+struct GenerationOptions {
+  const char* tokens = nullptr;  // The prompt's ids, or @FILE.
+  const char* stop_tokens = "";
+  uint64_t max_tokens = 256;
+  double temperature = 0;
+  double top_p = 1;
+  uint64_t seed = 0;
+  bool ignore_eos = false;
+};
+
 struct Options {
   const char* file = nullptr;
   const char* inputs = nullptr;
@@ -24,6 +34,7 @@ struct Options {
   size_t plugin_count = 0;
   edgeling_setting settings[kMostSettings] = {};
   size_t setting_count = 0;
+  GenerationOptions generation;
 };
 
 Options parse_options(int count, char** words);

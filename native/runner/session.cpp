@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 #include <sys/resource.h>
-#include <time.h>
 
+#include "runner/clock.h"
 #include "runner/watchdog.h"
 
 namespace edgeling::runner {
@@ -11,13 +11,7 @@ namespace {
 
 using Number = unsigned long long;
 
-constexpr uint64_t kSecond = 1000000000, kFewestRuns = 10, kMostRuns = 10000, kMostProfiledRuns = 200;
-
-uint64_t now() {
-  timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return static_cast<uint64_t>(time.tv_sec) * kSecond + static_cast<uint64_t>(time.tv_nsec);
-}
+constexpr uint64_t kFewestRuns = 10, kMostRuns = 10000, kMostProfiledRuns = 200;
 
 Number peak_bytes() {
   // Linux's getrusage also counts the process that this one was forked from.
@@ -158,15 +152,24 @@ void Session::time(const Case& call, const Array<edgeling_value>& outputs) {
   ++case_;
 }
 
-void Session::finish() {
+void Session::finish(Span<const uint64_t> tokens, Span<const uint64_t> token_nanoseconds) {
   edgeling_model_info info;
   edgeling_describe_model(model, &info);
-  report_.print("],\n\"threads\":%zu,\"instruction_set\":\"%s\",\"load_ns\":%llu,", info.threads, info.instruction_set,
+  report_.print("],\n");
+  if (options_.generation.tokens) {
+    report_.print(R"("tokens":)");
+    report_.print_numbers(tokens);
+    report_.print(R"(,"token_ns":)");
+    report_.print_numbers(token_nanoseconds);
+    report_.print(",\n");
+  }
+  report_.print("\"threads\":%zu,\"instruction_set\":\"%s\",\"load_ns\":%llu,", info.threads, info.instruction_set,
                 Number{load_nanoseconds_});
   report_.print(R"("memory":{"arena_bytes":%llu,"scratch_bytes":%llu,"allocated_bytes":%llu,"peak_bytes":%llu}})",
                 Number{info.arena_bytes}, Number{info.scratch_bytes}, Number{info.allocated_bytes}, peak_bytes());
   report_.finish();
-  printf("ran %zu case(s) on %zu thread(s), %s\n", case_, info.threads, info.instruction_set);
+  options_.generation.tokens ? printf("ran") : printf("ran %zu case(s)", case_);
+  printf(" on %zu thread(s), %s\n", info.threads, info.instruction_set);
 }
 
 }  // namespace edgeling::runner

@@ -20,7 +20,8 @@ class Session {
   void run(const Case& call, const Array<edgeling_value>& outputs);
   // Ends the case that `run` began, with the timed calls. Each starts from the initial state.
   void time(const Case& call, const Array<edgeling_value>& outputs);
-  void finish();
+  // After a generation, with the tokens that were chosen and the time of each.
+  void finish(Span<const uint64_t> tokens = {}, Span<const uint64_t> token_nanoseconds = {});
 
   edgeling_model* model = nullptr;
 
