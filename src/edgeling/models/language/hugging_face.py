@@ -9,12 +9,11 @@ from .architecture import Architecture
 from .checkpoint import read_checkpoint
 from .context import choose_context
 from .decoder import Decoder
-from .repository import Repository
+from .repository import FAMILIES, Repository
 from .rope import read_rope
 from .settings import Settings
 from .weights import Layout, load_decoder, random_decoder
 
-_FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
 _UNSUPPORTED = ("quantization_config", "rope_interleaved", "dual_chunk_attention_config")
 _LAYOUT = Layout(
     layer="model.layers.{}.",
@@ -36,10 +35,10 @@ _LAYOUT = Layout(
 def _read_config(repository: Repository) -> Settings:
     """With the family's defaults, and with older spellings brought up to date."""
     stored = Settings(Settings.read(repository.require("config.json")).values, "config.json")
-    if stored.get("model_type") not in _FAMILIES:
+    if stored.get("model_type") not in FAMILIES:
         raise ExportError(
             f"hf:{repository.name} is a language model whose 'model_type' is {stored.get('model_type')!r}. "
-            f"Choose one of these kinds: {', '.join(_FAMILIES)}."
+            f"Choose one of these kinds: {', '.join(FAMILIES)}."
         )
     for key in _UNSUPPORTED:
         if stored.get(key):

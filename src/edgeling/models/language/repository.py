@@ -7,6 +7,8 @@ from pathlib import Path
 from ...errors import ExportError
 from .settings import Settings
 
+FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
+
 
 @dataclass(frozen=True)
 class Repository:
@@ -36,6 +38,17 @@ class Repository:
         if (path := self.find(file)) is None:
             raise ExportError(f"hf:{self.name} has no {file}. Give a repository or a folder that has the whole model.")
         return path
+
+    def holds_generator(self) -> bool:
+        """Whether its config is a language model's. If that cannot be read, loading it tells why."""
+        try:
+            config = Settings.read(self.require("config.json"))
+        except ExportError:
+            return False
+        named = config.get("architectures")
+        if isinstance(named, list) and named:
+            return str(named[0]).endswith(("ForCausalLM", "LMHeadModel"))
+        return config.get("model_type") in FAMILIES
 
     def weight_files(self) -> list[Path]:
         for whole in ("model.safetensors", "pytorch_model.bin"):

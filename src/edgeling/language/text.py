@@ -1,0 +1,88 @@
+"""Text to token ids and back, with the file's tokenizer."""
+
+import ctypes
+import os
+from collections.abc import Sequence
+
+from ..errors import InputError, ProgramError
+from ..format.language import Language
+
+_BROKEN = "\N{REPLACEMENT CHARACTER}"
+_MOST_LEADING_TOKENS = 8
+
+
+class Tokenizer:
+    def __init__(self, language: Language) -> None:
+        try:
+            import tokenizers
+        except ModuleNotFoundError as error:
+            raise ProgramError(f"the file's tokenizer needs the package {error.name}. Install it.") from error
+        definition = language.tokenizer_json()
+        try:
+            self._tokenizer = tokenizers.Tokenizer.from_buffer(definition)
+        except Exception as error:  # The library raises nothing narrower.
+            raise ProgramError(f"cannot read the file's tokenizer: {error}. Upgrade the package tokenizers.") from error
+        del definition
+        # Parsing takes several times the memory that the tokenizer keeps, and glibc would hold on to it.
+        if os.name == "posix" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+            trim(0)
+
+    def encode(self, text: str, *, framed: bool) -> list[int]:
+        """`framed` adds the tokens that the model expects around any text, such as Llama's first."""
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            raise InputError(f"the prompt is not valid Unicode at character {error.start}. Give it as UTF-8.") from None
+        return self._tokenizer.encode(text, add_special_tokens=framed).ids
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return self._tokenizer.decode(list(tokens), skip_special_tokens=True)
+
+
+class Detokenizer:
+    """Gives the text of tokens as they come, in whole characters.
+
+    A token's text depends on what precedes it, as a word's space does, so each is decoded after the last one shown.
+    """
+
+    def __init__(self, tokenizer: Tokenizer, preceding: Sequence[int]) -> None:
+        self._decode = tokenizer.decode
+        ends = (list(preceding[-count:]) for count in range(1, _MOST_LEADING_TOKENS + 1))
+        self._shown = next((end for end in ends if self._is_whole(end)), [])
+        self._waiting: list[int] = []
+
+    def _is_whole(self, tokens: list[int]) -> bool:
+        return _BROKEN not in (text := self._decode(tokens * 2)) and bool(text)
+
+    def rest(self) -> str:
+        """Of the tokens that are not shown yet. An unfinished character is U+FFFD."""
+        before, text = self._decode(self._shown), self._decode(self._shown + self._waiting)
+        return text[len(before) :] if text.startswith(before) else self._decode(self._waiting)
+
+    def add(self, token: int) -> str:
+        self._waiting.append(token)
+        if not (piece := self.rest()) or piece.endswith(_BROKEN):
+            return ""
+        self._shown, self._waiting = self._waiting, []
+        return piece
+
+
+class StopTexts:
+    """Passes text on up to the first stop text, and holds back an end that may become one."""
+
+    def __init__(self, stops: Sequence[str]) -> None:
+        if not all(isinstance(stop, str) and stop for stop in stops):
+            raise InputError(f"a stop text is empty, or is not text: {list(stops)!r:.80}. Leave it out.")
+        self._stops = stops
+        self.held = ""
+        self.found = False
+
+    def add(self, piece: str) -> str:
+        text = self.held + piece
+        if places := [text.index(stop) for stop in self._stops if stop in text]:
+            self.held, self.found = "", True
+            return text[: min(places)]
+        starts = (n for n in range(len(text)) if any(stop.startswith(text[n:]) for stop in self._stops))
+        end = next(starts, len(text))
+        self.held = text[end:]
+        return text[:end]

@@ -1,0 +1,111 @@
+"""A language model as a command's source: the decoder, what its file carries besides, and calls that try it."""
+
+import itertools
+import logging
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...errors import ExportError
+from ...format import language
+from ..sources.source import Source
+from . import meta
+from .architecture import Architecture
+from .compilation import example_call
+from .decoder import Decoder
+from .repository import Repository
+from .settings import Settings
+from .tokenizer_files import from_repository, read_tokenizer
+from .vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
+
+Place = str | os.PathLike[str] | None
+
+_TRIAL_TEXT = (
+    "The river rises in the hills to the north of the town, and in spring, when the snow has melted, it carries enough "
+    "water to turn both of the old mills. Most of the people who live there have never seen it run dry."
+)
+_TRIAL_LENGTHS = (12, 1, 1, 9, 1, 1, 1, 1)
+
+
+@dataclass(frozen=True)
+class LanguageSource(Source):
+    model: Decoder
+
+
+def _trial_calls(shape: Architecture, vocabulary: Vocabulary | None) -> list[list[Any]]:
+    """One text, in runs and in single tokens, so that every call but the first depends on the cache."""
+    words = vocabulary.tokenizer.encode(_TRIAL_TEXT).ids if vocabulary else []
+    drawn = torch.randint(shape.vocabulary, (sum(_TRIAL_LENGTHS),), generator=torch.Generator().manual_seed(0))
+    text = torch.tensor([[*(token for token in words if token < shape.vocabulary), *drawn.tolist()][: shape.context]])
+    starts = itertools.pairwise(itertools.accumulate(_TRIAL_LENGTHS, initial=0))
+    return [[text[:, start:end], torch.tensor([start])] for start, end in starts if start < shape.context]
+
+
+def _declared_stop_tokens(repository: Repository) -> list[int]:
+    path = repository.find("generation_config.json")
+    for settings in map(Settings.read, filter(None, (path, repository.require("config.json")))):
+        if (declared := settings.get("eos_token_id")) is not None:
+            tokens = declared if isinstance(declared, list) else [declared]
+            if not all(type(token) is int for token in tokens):
+                raise settings.invalid("eos_token_id", "a token id or a list of them")
+            return tokens
+    return []
+
+
+def _record(shape: Architecture, vocabulary: Vocabulary | None, declared_stops: list[int]) -> language.Language:
+    stops = {*declared_stops, *(vocabulary.stop_tokens if vocabulary else ())}
+    stop_tokens = tuple(sorted(token for token in stops if 0 <= token < shape.vocabulary))
+    if vocabulary is None:
+        log.warning("There is no tokenizer, so the file takes and gives token ids. --tokenizer adds one.")
+        return language.Language(language.VERSION, shape.context, stop_tokens)
+    tokenizer = vocabulary.tokenizer
+    if (size := tokenizer.get_vocab_size(with_added_tokens=False)) > shape.vocabulary:
+        raise ExportError(
+            f"the tokenizer has {size} tokens, but the model has embeddings for {shape.vocabulary}. Give the "
+            "--tokenizer that belongs to it."
+        )
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    special = tuple(itertools.starmap(language.SpecialToken, sorted(vocabulary.special_tokens.items())))
+    compressed = language.compress_tokenizer(tokenizer.to_str())
+    return language.Language(
+        language.VERSION, shape.context, stop_tokens, compressed, vocabulary.chat_template, special
+    )
+
+
+def load_language_model(
+    model: str,
+    max_context: int | None = None,
+    checkpoint: Place = None,
+    params: Place = None,
+    tokenizer: Place = None,
+    pretrained: bool = True,
+) -> LanguageSource:
+    """`model` is `hf:REPO_OR_DIR` or `llama`."""
+    vocabulary = None if tokenizer is None else read_tokenizer(os.fspath(tokenizer))
+    stop_tokens: list[int] = []
+    if model == "llama":
+        if params is None or (checkpoint is None) == pretrained:
+            raise ExportError("llama needs --params params.json, and either --checkpoint FILE or --no-pretrained.")
+        decoder = meta.load(None if checkpoint is None else Path(checkpoint), Path(params), max_context)
+    elif checkpoint is not None or params is not None:
+        raise ExportError(f"--checkpoint and --params do not apply to {model}. Leave them out, or export llama.")
+    else:
+        from . import hugging_face  # Only this needs transformers.
+
+        repository = Repository(model.removeprefix("hf:"))
+        decoder = hugging_face.load(repository.name, max_context, pretrained)
+        vocabulary, stop_tokens = vocabulary or from_repository(repository), _declared_stop_tokens(repository)
+    example, shape = example_call(decoder), decoder.architecture
+    return LanguageSource(
+        decoder,
+        example.args,
+        dynamic_shapes=example.dynamic_shapes,
+        named_data=_record(shape, vocabulary, stop_tokens).named_data(),
+        samples=_trial_calls(shape, vocabulary),
+    )
