@@ -55,7 +55,7 @@ class RunnerSession:
         if setup.threads is not None and not 1 <= setup.threads <= 256:
             raise InputError(f"threads must be from 1 to 256, or None for one per core, but is {setup.threads!r}.")
         self.outline, self._device, self._execute = outline, device, execute
-        self._options = ["--inputs", INPUT_LIST, "--output", OUTPUTS, "--watchdog", str(call_timeout())]
+        self._options = ["--output", OUTPUTS, "--watchdog", str(call_timeout())]
         for option, value in (("--threads", setup.threads), ("--memory-limit", setup.memory_limit)):
             self._options += [] if value is None else [option, str(value)]
 
@@ -84,6 +84,10 @@ class RunnerSession:
             results.setdefault(entry["instruction"], []).append(entry["value"])
         return results
 
+    def generate(self, prompt: Iterable[int], options: list[str]) -> dict[str, Any]:
+        """The report of a language model's continuation of these token ids."""
+        return self._report([], *options, prompt=",".join(map(str, prompt)))
+
     def _batches(self, calls: Iterable[Call]) -> Iterator[list[Call]]:
         """State ends with the runner's process, so a batch can end only where a call resets it."""
         batch: list[Call] = []
@@ -98,7 +102,7 @@ class RunnerSession:
         if batch:
             yield batch
 
-    def _report(self, calls: list[Call], *options: str) -> dict[str, Any]:
+    def _report(self, calls: list[Call], *options: str, prompt: str = "") -> dict[str, Any]:
         """A fresh folder for each execution, so that no output can be an earlier one's."""
         with tempfile.TemporaryDirectory(prefix="edgeling-") as name:
             folder, lines = Path(name), []
@@ -108,8 +112,9 @@ class RunnerSession:
                     lines.append(write_case(folder, number, self.outline.method(call.method), call.inputs, call.reset))
                 except InputError as error:
                     raise InputError(f"{call.label}: {error}" if call.label else str(error)) from None
-            (folder / INPUT_LIST).write_bytes("\n".join(lines).encode())
-            finished = self._execute([*self._options, *options], folder)
+            (folder / INPUT_LIST).write_bytes((prompt or "\n".join(lines)).encode())
+            given = ["--tokens", f"@{INPUT_LIST}"] if prompt else ["--inputs", INPUT_LIST]
+            finished = self._execute([*given, *self._options, *options], folder)
             if finished.code != 0:
                 raise self._failure(finished, calls)
             return read_report(folder, len(calls))

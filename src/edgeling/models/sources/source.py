@@ -41,6 +41,10 @@ class Source:
     kwargs: dict[str, Any] = field(default_factory=dict)
     dynamic_shapes: Any = None
     classifier: Classifier = field(default_factory=Classifier)
+    named_data: dict[str, bytes] = field(default_factory=dict)
+    """What its file carries besides the program."""
+    samples: list[list[Any]] = field(default_factory=list)
+    """Flat calls, in order, that try it better than its example does."""
 
     def example_inputs(self) -> Example | None:
         """As `edgeling.export` takes them."""
