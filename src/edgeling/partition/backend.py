@@ -25,6 +25,14 @@ class Blob:
     """Dynamic sizes, or expressions in them, that the plug-in needs. Each call computes them and passes them on."""
 
 
+class RejectedError(Exception):
+    """From `compile`: these nodes of the region cannot run after all. The graph is partitioned again without them."""
+
+    def __init__(self, reasons: Mapping[Node, str]) -> None:
+        super().__init__(*reasons.values())
+        self.reasons = reasons
+
+
 class Usage:
     """Who needs each value of a graph."""
 

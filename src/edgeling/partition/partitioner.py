@@ -8,13 +8,14 @@ from ..errors import ExportError
 from ..ir import ASSERT, COND, DELEGATE, UPDATE, WHILE, Delegation, Graph, Node, TensorType, rewrite
 from ..ir.graph import scalars_of, symbols_in
 from ..ops import Trait
-from .backend import Backend, Blob, CompileSpecs, Usage, checked_specs, symbols_of_node
+from .backend import Backend, Blob, CompileSpecs, RejectedError, Usage, checked_specs, symbols_of_node
 from .outline import outline
 from .report import LeftNode, Report, list_left
 from .schedule import schedule
 from .skips import Skips
 
 _BOOKKEEPING = (ASSERT, UPDATE)
+_SERVES_CPU = "it only serves nodes on the CPU"
 
 
 def _general_obstacle(node: Node) -> str | None:
@@ -30,6 +31,21 @@ def _general_obstacle(node: Node) -> str | None:
     if Trait.DATA_SIZED in node.operator.traits or any(s.example is None and s not in given for s in made):
         return "the size of its result depends on data"
     return None
+
+
+def _idle_quantizers(graph: Graph, obstacles: Mapping[Node, str]) -> dict[Node, str]:
+    """Those that would take a tensor to the backend for nothing but its rounding."""
+    usage, found = Usage(graph), {}
+    for node in graph.nodes:
+        if node in obstacles or not node.operator.name.startswith("quantized_decomposed.quantize"):
+            continue
+        source = node.inputs[0].producer
+        readers = [reader for user in usage.users(node.output) for v in user.outputs for reader in usage.users(v)]
+        if source in obstacles:
+            found[node] = "it quantizes a result of the CPU"
+        elif source is None and readers and all(reader in obstacles for reader in readers):
+            found[node] = _SERVES_CPU
+    return found
 
 
 def _left(node: Node, reason: str) -> LeftNode:
@@ -92,36 +108,41 @@ class Partitioner:
     def _obstacles(self, graph: Graph) -> dict[Node, str]:
         usage, found = Usage(graph), {}
         for node in graph.nodes:
-            if node.operator in _BOOKKEEPING:
-                continue
-            reason = self._skips.reason(node) or _general_obstacle(node) or self.backend.obstacle(node, usage)
-            quantizes = node.operator.name.startswith("quantized_decomposed.quantize")
-            if not reason and quantizes and node.inputs[0].producer in found:
-                reason = "it quantizes a result of the CPU"
-            if reason:
+            if node.operator not in _BOOKKEEPING and (
+                reason := self._skips.reason(node) or _general_obstacle(node) or self.backend.obstacle(node, usage)
+            ):
                 found[node] = reason
         return found
 
-    def _delegate(self, graph: Graph, regions: list[int], left: list[LeftNode]) -> Graph:
-        obstacles = self._obstacles(graph)
+    def _refuse_split(self, obstacles: Mapping[Node, str]) -> None:
         if self._whole and obstacles:
             lines = list_left(_left(node, reason) for node, reason in obstacles.items())
             title = f"{self.backend.name} cannot run the whole graph. Partition it, so that these run on the CPU:"
             raise ExportError("\n".join([title, *lines]))
+
+    def _delegate(self, graph: Graph, regions: list[int], left: list[LeftNode]) -> Graph:
+        obstacles = self._obstacles(graph)
         working = [node for node in graph.nodes if node.operator not in _BOOKKEEPING]
-        plan = schedule(graph, {node for node in working if node not in obstacles})
+        while True:
+            obstacles |= _idle_quantizers(graph, obstacles)
+            self._refuse_split(obstacles)
+            plan = schedule(graph, {node for node in working if node not in obstacles})
+            try:
+                result = outline(graph, plan, self._compile)
+                break
+            except RejectedError as error:
+                if error.reasons.keys() <= obstacles.keys():
+                    raise ExportError(f"the backend {self.backend.name} rejected a region, but no node.") from error
+                obstacles |= error.reasons
         for node in working:
             if node.operator is not DELEGATE and plan.delegated.isdisjoint(plan.turns[node]):
-                left.append(_left(node, obstacles.get(node, "it only serves nodes on the CPU")))
+                left.append(_left(node, obstacles.get(node, _SERVES_CPU)))
             # A loop's body stays: it would cross to the backend and back at every step.
             if node.operator is COND:
                 node.regions = tuple(self._delegate(branch, regions, left) for branch in node.regions)
-
-        def compile_region(region: Graph) -> Delegation:
-            regions.append(len(region.nodes))
-            return self._compile(region)
-
-        return outline(graph, plan, compile_region)
+        earlier = set(working)
+        regions += [len(n["region"].graph.nodes) for n in result.nodes if n.operator is DELEGATE and n not in earlier]
+        return result
 
     def _compile(self, region: Graph) -> Delegation:
         name, blob = self.backend.name, self.backend.compile(region, self.compile_specs)
