@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import InputError
 from . import library as c
 
-_BUILT_IN = ("apple",)
+_BUILT_IN = ("apple", "qualcomm")
 """Each is a delegate's name, and a module of `runtime.engines` with a function `plugin`."""
 _ENTRY_POINTS = "edgeling.delegates"
 

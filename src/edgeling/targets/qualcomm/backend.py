@@ -1,0 +1,65 @@
+"""Which nodes the NPU takes, and a region as its blob."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping
+
+from ...errors import ExportError
+from ...ir import Graph, Node
+from ...partition import Usage
+from ...partition.backend import RejectedError
+from .blob import write_blob
+from .lowering import Network, lower_region, obstacle
+from .settings import Settings
+from .tensors import Tensor
+from .vendor import UnplacedError, compile_model, require_compiler
+
+log = logging.getLogger(__name__)
+
+
+def _arithmetic(network: Network, in_float: list[Tensor]) -> str:
+    if not any(tensor.grid for tensor in network.sources):
+        return "in float16"
+    nodes = dict.fromkeys(network.sources[tensor] for tensor in in_float)
+    counts = Counter(node.operator.name.split(".")[1] for node in nodes)
+    listed = ", ".join(f"{count} x {name}" for name, count in counts.items())
+    return f"in integers, but for {listed} in float16" if counts else "in integers"
+
+
+class Htp:
+    """Qualcomm's name for the NPU is the Hexagon Tensor Processor."""
+
+    name = "qualcomm"
+
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+
+    def obstacle(self, node: Node, usage: Usage) -> str | None:
+        return obstacle(node, usage)
+
+    def compile(self, graph: Graph, compile_specs: Mapping[str, bytes]) -> bytes:
+        require_compiler()
+        from .onnx_model import float_steps, write_model
+
+        settings = Settings.from_specs(compile_specs)
+        network, soc = lower_region(graph, settings), settings.soc
+        in_float = float_steps(network)
+        log.info(f"Compiling {len(graph.nodes)} nodes for {soc.name}, {_arithmetic(network, in_float)}")
+        model, sources = write_model(network, *([value.dtype for value in v] for v in (graph.inputs, graph.outputs)))
+        try:
+            compiled = compile_model(model, settings, self._timeout)
+        except UnplacedError as error:
+            nodes = [sources[step] for step in error.steps if step in sources]
+            if not nodes:
+                raise ExportError(
+                    f"Qualcomm's compiler for {soc.name} has no kernel for its own steps {', '.join(error.steps[:5])}. "
+                    "Split the region with --skip-node or --skip-op, or try another recipe."
+                ) from None
+            floats = {network.sources[tensor] for tensor in in_float}
+            reason = f"Qualcomm's compiler has no such kernel for {soc.name}"
+            raise RejectedError({node: reason + " in float16" * (node in floats) for node in nodes}) from None
+        inputs, outputs = (
+            zip(graph.inputs, network.inputs, strict=True),
+            zip(graph.outputs, network.outputs, strict=True),
+        )
+        return write_blob(soc, list(inputs), list(outputs), compiled)

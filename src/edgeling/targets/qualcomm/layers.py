@@ -1,0 +1,121 @@
+"""Convolutions, matrix products and attention."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from .call import Call, lowers
+from .tensors import Tensor, apply, constant, permute, require, reshape, with_rank
+from .weights import fits_integer_kernel, integer_parameters
+
+# Far below any score, and far enough from the end of float16 that a score can be added.
+_MASKED = -30000.0
+
+
+def _layer(
+    call: Call, step: str, shape: tuple[int, ...], source: Tensor, weight: Tensor, axis: int = 0, **attributes: Any
+) -> Tensor:
+    """`axis` is that of the weight's output channels."""
+    bias, grid = call["bias"], call.grid
+    if grid and source.grid and source.grid.bits == grid.bits and fits_integer_kernel(weight, axis):
+        return Tensor(step, shape, (source, *integer_parameters(source.grid, weight, bias, axis)), attributes, grid)
+    # The compiler has no float convolution without a bias.
+    bias = bias or constant(torch.zeros(shape[1]))
+    return apply(step, shape, source, weight, bias, **attributes)
+
+
+def _as_kernel(weight: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """With more dimensions of size 1, which leave the scales' axis where it is."""
+    assert weight.data is not None
+    if weight.stored and (weight.stored.axis or 0) > 1:
+        return constant(weight.reals().reshape(shape))
+    return replace(weight, shape=shape, data=weight.data.reshape(shape))
+
+
+def _has_constant_parameters(call: Call) -> bool:
+    return all(call[name] is None or call[name].data is not None for name in ("weight", "bias"))
+
+
+@lowers("convolution")
+def convolution(call: Call) -> Tensor:
+    source, weight, shape = call["input"], call["weight"], call.shape
+    require(_has_constant_parameters(call), "its weights are not constants")
+    require(source.rank == weight.rank, "its input has no batch dimension")
+    count = weight.rank - 2
+
+    def sizes(name: str, neutral: int) -> list[int]:
+        given = list(call[name])
+        return [neutral] * (count == 1) + given * (count // len(given))
+
+    if count == 1:
+        source = reshape(source, (*source.shape[:2], 1, source.shape[2]))
+        weight, shape = _as_kernel(weight, (*weight.shape[:2], 1, weight.shape[2])), (*shape[:2], 1, shape[2])
+    attributes = {"strides": sizes("stride", 1), "pads": sizes("padding", 0) * 2, "dilations": sizes("dilation", 1)}
+    attributes |= {"kernel_shape": list(weight.shape[2:]), "group": call["groups"]}
+    if call["transposed"]:
+        attributes["output_padding"] = sizes("output_padding", 0)
+        return reshape(_layer(call, "ConvTranspose", shape, source, weight, 1, **attributes), call.shape)
+    return reshape(_layer(call, "Conv", shape, source, weight, 0, **attributes), call.shape)
+
+
+@lowers("linear")
+def linear(call: Call) -> Tensor:
+    source, weight, bias = call["input"], call["weight"], call["bias"]
+    require(weight.rank == 2, "its weight is not a matrix")
+    columns, depth = weight.shape
+    rows = math.prod(source.shape[:-1])
+    if not _has_constant_parameters(call) or (bias and bias.shape != (columns,)):
+        product = apply("MatMul", (rows, columns), reshape(source, (rows, depth)), permute(weight, (1, 0)))
+        product = reshape(product, call.shape)
+        return apply("Add", call.shape, product, with_rank(bias, product.rank)) if bias else product
+    if not call.settings.linear_to_conv:
+        result = _layer(call, "Gemm", (rows, columns), reshape(source, (rows, depth)), weight, transB=1)
+        return reshape(result, call.shape)
+    # The NPU keeps channels last, so its compiler drops both permutations.
+    batch, height, width = source.shape[:3] if source.rank == 4 else (1, 1, rows)
+    image = permute(reshape(source, (batch, height, width, depth)), (0, 3, 1, 2))
+    kernel = _as_kernel(weight, (columns, depth, 1, 1))
+    result = _layer(call, "Conv", (batch, columns, height, width), image, kernel, kernel_shape=[1, 1])
+    return reshape(permute(result, (0, 2, 3, 1)), call.shape)
+
+
+@lowers("mm", "bmm")
+def product(call: Call) -> Tensor:
+    return call.result("MatMul", call["self"], call["mat2"])
+
+
+def _additive_mask(call: Call, queries: int, keys: int) -> Tensor | None:
+    """For a mask that is known at export."""
+    mask = call["attn_mask"]
+    if call["is_causal"]:
+        require(mask is None, "it is causal and has a mask too")
+        mask = constant(torch.ones(queries, keys, dtype=torch.bool).tril())
+    if mask is None or mask.data is None:
+        return None
+    offsets = torch.where(mask.data, 0.0, _MASKED) if mask.is_mask else mask.reals().clamp(min=_MASKED)
+    require((offsets.amax(-1) > _MASKED / 100).all(), "its mask hides a whole row")
+    return constant(offsets)
+
+
+@lowers("scaled_dot_product_attention")
+def attention(call: Call) -> Tensor:
+    query, key, value, mask = call["query"], call["key"], call["value"], call["attn_mask"]
+    require(not call["dropout_p"], "it has dropout")
+    require(query.shape[:-2] == key.shape[:-2] == value.shape[:-2], "its heads or batches are broadcast")
+    require(mask is None or mask.is_mask or mask.data is not None, "its mask may hold what float16 cannot")
+    rank, shape = query.rank, (*query.shape[:-1], key.shape[-2])
+    scale = query.shape[-1] ** -0.5 if call["scale"] is None else call["scale"]
+    # Scaled first, so that the products stay within float16.
+    query = apply("Mul", query.shape, query, with_rank(constant(scale), rank))
+    scores = apply("MatMul", shape, query, permute(key, (*range(rank - 2), rank - 1, rank - 2)))
+    if offsets := _additive_mask(call, *shape[-2:]):
+        scores, mask = apply("Add", shape, scores, with_rank(offsets, rank)), None
+
+    def masked(tensor: Tensor, fill: float) -> Tensor:
+        return apply("Where", shape, with_rank(mask, rank), tensor, with_rank(constant(fill), rank)) if mask else tensor
+
+    # As in PyTorch, a row that is wholly masked gives zeros.
+    weights = masked(apply("Softmax", shape, masked(scores, _MASKED), axis=rank - 1), 0.0)
+    return apply("MatMul", call.shape, weights, value)

@@ -1,0 +1,109 @@
+"""From the nodes of a region to the NPU's steps."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ...ir import Graph, Node, Value
+from ...ops import DType
+from ...partition import Usage, is_dynamic
+from ...partition.backend import RejectedError
+from . import layers, movement, norms, pointwise, pooling, quantization
+from .call import LOWERINGS, Call, shape_of
+from .grids import DEQUANTIZE, DEQUANTIZE_CHANNELS, QUANTIZE, Grid, destinations
+from .settings import Settings
+from .tensors import INPUT, MAX_RANK, Tensor, UnsupportedError, constant, requantize, require, reshape
+
+del layers, movement, norms, pointwise, pooling, quantization  # they fill LOWERINGS
+
+# The arguments that may be of another dtype than float32.
+_OTHER_DTYPES = {
+    "aten.scaled_dot_product_attention.default": ("attn_mask",),
+    "aten.index_select.default": ("index",),
+    DEQUANTIZE: ("input",),
+    DEQUANTIZE_CHANNELS: ("input", "scales", "zero_points"),
+}
+
+
+@dataclass(frozen=True)
+class Network:
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    sources: Mapping[Tensor, Node]
+    """The node that each step is a part of."""
+
+
+def _leaf(value: Value) -> Tensor:
+    if value.data is not None:
+        return constant(value.data)
+    shape = shape_of(value)
+    given = shape if len(shape) <= MAX_RANK else (value.tensor_type.numel,)
+    return reshape(Tensor(INPUT, given, is_mask=value.dtype == DType.bool), shape)  # type: ignore[arg-type]
+
+
+def _lower(node: Node, tensors: Mapping[Value, Tensor], grid: Grid | None, settings: Settings) -> list[Tensor]:
+    """Results at the end may be missing."""
+    results = LOWERINGS[node.operator.name](Call(node, tensors, grid, settings))
+    return [results] if isinstance(results, Tensor) else list(results)
+
+
+def _check(node: Node, usage: Usage) -> None:
+    name = node.operator.name
+    require(not is_dynamic(node), "its shape is dynamic, and the NPU needs static shapes")
+    require(not name.endswith("_per_token.default"), "the NPU has no scales that are chosen at run time")
+    require(name in LOWERINGS, "target qualcomm lacks this operator")
+    require(all(0 not in value.shape for value in (*node.inputs, *node.outputs[:1])), "one of its tensors is empty")
+    exempt = [node[argument] for argument in _OTHER_DTYPES.get(name, ())] + [node.output] * (name == QUANTIZE)
+    for value in (*node.inputs, node.output):
+        is_number = value.data is not None and value.shape == () and not value.data.is_complex()
+        fits = value.dtype == DType.float32 or is_number or any(value is other for other in exempt)
+        require(fits, f"target qualcomm does not compute in {value.dtype.name}")
+
+    def tensor(value: Value) -> Tensor:
+        """Quantized weights are constants too."""
+        source = value.produced_by(DEQUANTIZE, DEQUANTIZE_CHANNELS)
+        if source and not is_dynamic(source) and all(each.data is not None for each in source.inputs):
+            return _lower(source, {each: _leaf(each) for each in source.inputs}, None, Settings())[0]
+        return _leaf(value)
+
+    results = _lower(node, {value: tensor(value) for value in node.inputs}, None, Settings())
+    require(not any(map(usage.is_used, node.outputs[len(results) :])), "more than its first result is used")
+
+
+def obstacle(node: Node, usage: Usage) -> str | None:
+    """The lowering is simply tried."""
+    try:
+        _check(node, usage)
+    except UnsupportedError as error:
+        return str(error)
+    return None
+
+
+def lower_region(graph: Graph, settings: Settings) -> Network:
+    """Some obstacles show only here, where the grids are known."""
+    tensors = {value: _leaf(value) for value in graph.inputs}
+    grids, sources, rejected = destinations(graph), dict[Tensor, Node](), dict[Node, str]()
+    for node in graph.nodes:
+        tensors |= {value: _leaf(value) for value in node.inputs if value not in tensors}
+        try:
+            results = _lower(node, tensors, grids.get(node.output), settings)
+        except UnsupportedError as error:
+            rejected[node] = str(error)
+            continue
+        for value, result in zip(node.outputs, results, strict=False):
+            tensors[value] = requantize(result, grids.get(value))
+            pending = [tensors[value]]
+            while pending:
+                if (tensor := pending.pop()) not in sources and tensor.step != INPUT:
+                    sources[tensor] = node
+                    pending += filter(None, tensor.operands)
+    for value in graph.outputs:
+        if value in tensors and tensors[value].data is not None:
+            rejected[value.producer] = "its result is a constant"
+    if rejected:
+        raise RejectedError(rejected)
+
+    def port(value: Value) -> Tensor:
+        tensor = tensors[value]
+        return tensor if tensor.rank <= MAX_RANK else reshape(tensor, (value.tensor_type.numel,))  # type: ignore[arg-type]
+
+    return Network(list(map(port, graph.inputs)), list(map(port, graph.outputs)), sources)

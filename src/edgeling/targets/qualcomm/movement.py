@@ -1,0 +1,162 @@
+"""Operators that only move values."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from .call import Call, lowers, shape_of
+from .tensors import (
+    LARGEST_HALF,
+    Tensor,
+    apply,
+    constant,
+    move,
+    parameter,
+    permute,
+    requantize,
+    require,
+    reshape,
+    with_rank,
+)
+
+
+def _resized(shape: Sequence[int], axis: int, size: int) -> tuple[int, ...]:
+    return (*shape[:axis], size, *shape[axis + 1 :])
+
+
+def _source(call: Call) -> Tensor:
+    """Rounded first if the result is to be: that gives the same integers, and spares the detour through float16."""
+    source = call["self"]
+    return source if source.grid else requantize(source, call.grid)
+
+
+def _slice(source: Tensor, axis: int, start: int, count: int, step: int = 1) -> Tensor:
+    if count == source.shape[axis]:
+        return source
+    bounds = (start, start + (count - 1) * step + 1, axis, step)
+    return move("Slice", _resized(source.shape, axis, count), source, *(parameter([each]) for each in bounds))
+
+
+def gather(source: Tensor, axis: int, indices: Sequence[int]) -> Tensor:
+    if list(indices) == list(range(source.shape[axis])):
+        return source
+    return move("Gather", _resized(source.shape, axis, len(indices)), source, parameter(indices), axis=axis)
+
+
+@lowers("view_copy")
+def view(call: Call) -> Tensor:
+    return reshape(_source(call), call.shape)
+
+
+@lowers("permute_copy")
+def transpose(call: Call) -> Tensor:
+    return permute(_source(call), call["dims"] or (0,))
+
+
+@lowers("slice_copy.Tensor")
+def slice_(call: Call) -> Tensor:
+    source, axis = _source(call), call["dim"] % len(call.shape)
+    start = slice(call["start"], None).indices(source.shape[axis])[0]
+    return _slice(source, axis, start, call.shape[axis], call["step"])
+
+
+@lowers("select_copy.int")
+def select(call: Call) -> Tensor:
+    source = _source(call)
+    axis = call["dim"] % source.rank
+    require(-source.shape[axis] <= call["index"] < source.shape[axis], "its index is out of range")
+    return reshape(_slice(source, axis, call["index"] % source.shape[axis], 1), call.shape)
+
+
+@lowers("split_copy.Tensor", "split_with_sizes_copy", "unbind_copy.int")
+def split(call: Call) -> list[Tensor]:
+    source, parts, start = call["self"], [], 0
+    axis = call["dim"] % source.rank
+    for output in call.node.outputs:
+        count = 1 if call.name == "unbind_copy" else shape_of(output)[axis]
+        parts.append(reshape(_slice(source, axis, start, count), shape_of(output)))
+        start += count
+    return parts
+
+
+@lowers("cat")
+def concatenate(call: Call) -> Tensor:
+    parts = [requantize(part, call.grid) for part in call["tensors"]]
+    return call.result("Concat", *parts, axis=call["dim"] % len(call.shape))
+
+
+@lowers("expand_copy", "repeat")
+def tile(call: Call) -> Tensor:
+    source = with_rank(_source(call), len(call.shape))
+    repeats = [new // old for new, old in zip(call.shape, source.shape, strict=True)]
+    return move("Tile", call.shape, source, parameter(repeats)) if math.prod(repeats) > 1 else source
+
+
+@lowers("flip")
+def flip(call: Call) -> Tensor:
+    source = _source(call)
+    for axis in (dim % source.rank for dim in call["dims"]):
+        source = gather(source, axis, range(source.shape[axis])[::-1])
+    return source
+
+
+@lowers("index_select")
+def index_select(call: Call) -> Tensor:
+    source, indices = _source(call), call["index"].data
+    axis = call["dim"] % source.rank
+    require(indices is not None, "the NPU would not notice an index that is out of range")
+    require(((indices >= 0) & (indices < source.shape[axis])).all(), "an index is out of range")
+    return gather(source, axis, indices.tolist())
+
+
+@lowers("pixel_shuffle", "pixel_unshuffle")
+def shuffle_pixels(call: Call) -> Tensor:
+    source = _source(call)
+    if call.name == "pixel_shuffle":
+        factor, (height, width) = call["upscale_factor"], source.shape[-2:]
+        blocks, order = (factor, factor, height, width), (0, 3, 1, 4, 2)
+    else:
+        factor, (height, width) = call["downscale_factor"], call.shape[-2:]
+        blocks, order = (height, factor, width, factor), (0, 2, 4, 1, 3)
+    planes = math.prod(source.shape) // math.prod(blocks)
+    return reshape(permute(reshape(source, (planes, *blocks)), order), call.shape)
+
+
+def _paddings(amounts: Sequence[int], rank: int) -> list[tuple[int, int, int]]:
+    """Each axis with what comes before and after it. PyTorch lists the last axis first."""
+    return [(rank - 1 - index // 2, *amounts[index : index + 2]) for index in range(0, len(amounts), 2)]  # type: ignore[misc]
+
+
+@lowers("constant_pad_nd")
+def pad(call: Call) -> Tensor:
+    source, value = _source(call), float(call["value"])
+    widths = [0] * (2 * source.rank)
+    for axis, before, after in _paddings(call["pad"], source.rank):
+        kept = source.shape[axis] + min(before, 0) + min(after, 0)
+        require(kept > 0, "it cuts off all of its input")
+        source = _slice(source, axis, max(-before, 0), kept)
+        widths[axis], widths[source.rank + axis] = max(before, 0), max(after, 0)
+    if not any(widths):
+        return source
+    if value == 0:
+        return move("Pad", call.shape, source, parameter(widths))
+    require(abs(value) <= LARGEST_HALF, "float16 cannot hold its value")
+    for axis in range(source.rank):  # Joined on, since the compiler would round the value to the input's grid.
+        sides = [_resized(source.shape, axis, width) for width in widths[axis :: source.rank]]
+        first, last = (constant(torch.full(side, value)) for side in sides)
+        parts = [requantize(part, call.grid) for part in (first, source, last) if part.shape[axis]]
+        if len(parts) > 1:
+            shape = _resized(source.shape, axis, call.shape[axis])
+            source = apply("Concat", shape, *parts, onto=call.grid, axis=axis)
+    return source
+
+
+@lowers(*(f"{kind}_pad{count}d" for kind in ("reflection", "replication") for count in (1, 2)))
+def pad_from_edges(call: Call) -> Tensor:
+    source = _source(call)
+    for axis, before, after in _paddings(call["padding"], source.rank):
+        last, places = source.shape[axis] - 1, range(-before, source.shape[axis] + after)
+        reflects = call.name.startswith("reflection")
+        source = gather(source, axis, [last - abs(last - abs(i)) if reflects else min(max(i, 0), last) for i in places])
+    return source

@@ -1,0 +1,71 @@
+"""Norms and softmax. The quantizer leaves these in float, which the NPU computes in float16."""
+
+import math
+
+import torch
+
+from .call import Call, lowers
+from .pointwise import bounded
+from .tensors import Tensor, apply, constant, permute, require, reshape
+
+
+def _normalized(step: str, source: Tensor, size: int, weight: Tensor | None, bias: Tensor | None, eps: float) -> Tensor:
+    """Over each run of `size` values."""
+    require(all(each is None or each.data is not None for each in (weight, bias)), "its weights are not constants")
+    fits = source.shape[-1] == size and 2 <= source.rank <= 4
+    rows = source if fits else reshape(source, (1, math.prod(source.shape) // size, size))
+    parameters = [reshape(weight or constant(torch.ones(size)), (size,))]
+    if step == "LayerNormalization":
+        parameters.append(reshape(bias or constant(torch.zeros(size)), (size,)))
+    return reshape(apply(step, rows.shape, rows, *parameters, axis=rows.rank - 1, epsilon=float(eps)), source.shape)
+
+
+def _by_channel(source: Tensor, scale: torch.Tensor | None, shift: torch.Tensor | None) -> Tensor:
+    shape = [-1 if axis == 1 else 1 for axis in range(source.rank)]
+    for step, operand in (("Mul", scale), ("Add", shift)):
+        source = source if operand is None else apply(step, source.shape, source, constant(operand.reshape(shape)))
+    return source
+
+
+def _known(call: Call, *names: str) -> list[torch.Tensor | None]:
+    require(all(call[name] is None or call[name].data is not None for name in names), "its weights are not constants")
+    return [call[name] and call[name].reals() for name in names]
+
+
+@lowers("native_layer_norm")
+def layer_norm(call: Call) -> Tensor:
+    size = math.prod(call["normalized_shape"])
+    return _normalized("LayerNormalization", call["input"], size, call["weight"], call["bias"], call["eps"])
+
+
+@lowers("rms_norm")
+def rms_norm(call: Call) -> Tensor:
+    eps = torch.finfo(torch.float32).eps if call["eps"] is None else call["eps"]
+    size = math.prod(call["normalized_shape"])
+    return _normalized("RMSNormalization", call["input"], size, call["weight"], None, eps)
+
+
+@lowers("native_group_norm")
+def group_norm(call: Call) -> Tensor:
+    size = math.prod(call.shape[1:]) // call["group"]
+    plain = _normalized("LayerNormalization", call["input"], size, None, None, call["eps"])
+    return _by_channel(plain, *_known(call, "weight", "bias"))
+
+
+@lowers("_native_batch_norm_legit_no_training")
+def batch_norm(call: Call) -> Tensor:
+    weight, bias, mean, variance = _known(call, "weight", "bias", "running_mean", "running_var")
+    assert mean is not None and variance is not None
+    scale = (variance + call["eps"]).rsqrt() * (1 if weight is None else weight)
+    return _by_channel(call["input"], scale, (0 if bias is None else bias) - mean * scale)
+
+
+@lowers("_softmax", "_log_softmax")
+def softmax(call: Call) -> Tensor:
+    source = call["self"]
+    last, swap = source.rank - 1, list(range(source.rank))
+    swap[call["dim"]], swap[last] = last, swap[call["dim"]]
+    rows = permute(source, swap)
+    if call.name == "_softmax":
+        return permute(bounded(call, "Softmax", rows, axis=last), swap)
+    return permute(apply("LogSoftmax", rows.shape, rows, onto=call.grid, axis=last), swap)

@@ -1,0 +1,142 @@
+"""Arithmetic and activations."""
+
+import math
+
+import torch
+
+from .call import Call, lowers
+from .grids import Grid
+from .tensors import LARGEST_HALF, Tensor, apply, constant, on_grid, parameter, requantize, require, with_rank
+
+_LEAST_NORMAL_HALF = 2.0**-14
+_UNARY = {"abs": "Abs", "neg": "Neg", "exp": "Exp", "log": "Log", "sqrt": "Sqrt", "sin": "Sin", "cos": "Cos"}
+_UNARY |= {"hardswish": "HardSwish"}
+_BINARY = {"add": "Add", "sub": "Sub", "rsub": "Sub", "mul": "Mul", "div": "Div", "maximum": "Max", "minimum": "Min"}
+
+
+def _exactly(number: float, bits: int) -> Tensor:
+    """On a grid that has it as a level."""
+    top = (1 << bits) - 1
+    return on_grid(torch.tensor([top * (number > 0)]), Grid(abs(number) / top or 1.0, top * (number < 0), bits))
+
+
+def _number_in(operand: Tensor | float) -> float | None:
+    if not isinstance(operand, Tensor):
+        return float(operand)
+    return float(operand.reals()) if operand.data is not None and operand.data.numel() == 1 else None
+
+
+def binary(call: Call, step: str, first: Tensor | float, second: Tensor | float) -> Tensor:
+    """The node's last step, with broadcasting."""
+    operands = []
+    for operand, other in ((first, second), (second, first)):
+        if (number := _number_in(operand)) is not None:
+            require(math.isfinite(number), "an operand is not finite")
+            if call.grid and isinstance(other, Tensor) and other.grid and other.grid.bits == call.grid.bits:
+                operand = _exactly(number, call.grid.bits)
+            else:
+                require(not 0 < abs(number) < _LEAST_NORMAL_HALF, f"float16 cannot hold its operand {number:.3g}")
+                operand = constant(number)
+            operand = with_rank(operand, len(call.shape))
+        assert isinstance(operand, Tensor)
+        operands.append(with_rank(operand, len(call.shape)) if call.settings.expand_broadcast else operand)
+    return call.result(step, *operands)
+
+
+def _scaled(operand: Tensor | float, factor: float) -> Tensor | float:
+    if not isinstance(operand, Tensor):
+        return operand * factor
+    if factor == 1:
+        return operand
+    return apply("Mul", operand.shape, operand, with_rank(constant(factor), operand.rank))
+
+
+@lowers(*(f"{name}.{kind}" for name in ("add", "sub", "mul", "div") for kind in ("Tensor", "Scalar")))
+@lowers("rsub.Scalar", "maximum", "minimum")
+def arithmetic(call: Call) -> Tensor:
+    first, second = (call["other"], call["self"]) if call.name == "rsub" else (call["self"], call["other"])
+    if call.name == "div" and (divisor := _number_in(second)):
+        return binary(call, "Mul", first, 1 / divisor)
+    return binary(call, _BINARY[call.name], first, _scaled(second, call.get("alpha", 1)))
+
+
+@lowers(*_UNARY)
+def unary(call: Call) -> Tensor:
+    return call.result(_UNARY[call.name], call["self"])
+
+
+@lowers("reciprocal", "rsqrt")
+def inverse(call: Call) -> Tensor:
+    source = call["self"]
+    return binary(call, "Div", 1.0, apply("Sqrt", call.shape, source) if call.name == "rsqrt" else source)
+
+
+@lowers("pow.Tensor_Scalar")
+def power(call: Call) -> Tensor:
+    source, exponent = call["self"], call["exponent"]
+    require(exponent in (0.5, 2, 3), "its exponent is not 0.5, 2 or 3")
+    if exponent == 0.5:
+        return call.result("Sqrt", source)
+    return call.result("Mul", source, source if exponent == 2 else apply("Mul", call.shape, source, source))
+
+
+@lowers("relu", "hardtanh", "clamp")
+def clamp(call: Call) -> Tensor:
+    low, high = (0, None) if call.name == "relu" else list(call.node.arguments.values())[1:]
+    low, high = -math.inf if low is None else low, math.inf if high is None else high
+    require(low <= high, "its bounds are crossed")
+    source = requantize(call["self"], call.grid)
+    if call.grid and (call.grid.level(low), call.grid.level(high)) == (0, call.grid.top):
+        return source  # Rounding has clamped it.
+    if (low, high) == (0, math.inf):
+        return call.result("Relu", source)
+    reach = call.grid.reach if call.grid else LARGEST_HALF
+    require(call.grid or (low <= reach and high >= -reach), "float16 cannot hold its bounds")
+    return call.result("Clip", source, *(parameter(float(min(max(bound, -reach), reach))) for bound in (low, high)))
+
+
+def bounded(call: Call, step: str, source: Tensor, *, signed: bool = False, **attributes: int) -> Tensor:
+    """A function whose values lie below 1. In integers the NPU has a fixed grid for it, whatever it is asked for."""
+    bits = call.grid.bits if call.grid else 0
+    fixed = Grid(2.0 ** (signed - bits), signed << bits - 1, bits) if bits else None
+    return apply(step, source.shape, source, onto=fixed, **attributes)
+
+
+@lowers("sigmoid", "tanh")
+def squash(call: Call) -> Tensor:
+    return bounded(call, call.name.capitalize(), call["self"], signed=call.name == "tanh")
+
+
+@lowers("silu")
+def silu(call: Call) -> Tensor:
+    return call.result("Mul", call["self"], bounded(call, "Sigmoid", call["self"]))
+
+
+@lowers("gelu")
+def gelu(call: Call) -> Tensor:
+    """The two forms differ by less than 0.0005, which is the rounding of float16 at 1."""
+    return call.result("Gelu", call["self"])
+
+
+@lowers("hardsigmoid")
+def hard_sigmoid(call: Call) -> Tensor:
+    return call.result("HardSigmoid", call["self"], alpha=1 / 6, beta=0.5)
+
+
+@lowers("leaky_relu")
+def leaky_relu(call: Call) -> Tensor:
+    return call.result("LeakyRelu", call["self"], alpha=float(call["negative_slope"]))
+
+
+@lowers("elu")
+def elu(call: Call) -> Tensor:
+    require(call["scale"] == call["input_scale"] == 1, "it is scaled")
+    return call.result("Elu", call["self"], alpha=float(call["alpha"]))
+
+
+@lowers("prelu")
+def prelu(call: Call) -> Tensor:
+    source, slopes = call["self"], call["weight"]
+    require(slopes.data is not None, "its slopes are not constants")
+    by_channel = constant(slopes.reals().reshape([-1 if axis == 1 else 1 for axis in range(source.rank)]))
+    return apply("PRelu", call.shape, source, by_channel)
