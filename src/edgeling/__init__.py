@@ -33,7 +33,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version(__name__)
-    if name not in (*__all__, "devices", "devtools", "ir", "partition", "quantize", "targets"):
+    if name not in (*__all__, "devices", "devtools", "ir", "language", "partition", "quantize", "targets"):
         raise AttributeError(f"module 'edgeling' has no attribute '{name}'")
     try:
         module = importlib.import_module(f"{__name__}.{'compiler' if name in __all__ else name}")

@@ -151,14 +151,20 @@ class EdgeProgram:
         return result
 
     def to_program(
-        self, target: str | targets.Target | None = None, *, metadata: Mapping[str, Any] | None = None
+        self,
+        target: str | targets.Target | None = None,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        named_data: Mapping[str, bytes] | None = None,
     ) -> Program:
         """Plan memory and serialize. A program that is not lowered yet is lowered first, for `cpu` by default."""
         chosen = targets.resolve(target or self._target or "cpu")
         same = self._target is not None and self._target.name == chosen.name
         lowered = self._legalize(chosen) if same else self.lower(chosen)  # a pass may have run since lowering
         methods = list(lowered._methods.values())
-        buffer, origins = emit_program(methods, chosen.name, checked_metadata(metadata), stock=chosen.stock)
+        buffer, origins = emit_program(
+            methods, chosen.name, checked_metadata(metadata), stock=chosen.stock, named_data=named_data
+        )
         if isinstance(chosen, targets.LimitedTarget):
             chosen.check(buffer, origins)
         return Program(buffer, origins, lowered.partitions, self._captured)

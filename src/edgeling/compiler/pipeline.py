@@ -63,13 +63,14 @@ def export(
     methods: Mapping[str, Any] | None = None,
     custom_operators: Iterable[str] = (),
     metadata: Mapping[str, Any] | None = None,
+    named_data: Mapping[str, bytes] | None = None,
 ) -> Program:
     """Compile a model for a target. The model is not changed.
 
     `example_inputs` is a tuple of positional inputs, a dict of keyword inputs, or an `Example` with both. `methods`
     gives the same for each further method of the module, by name. `dynamic_shapes` is as in `torch.export`.
     `custom_operators` names `torch.library` operators whose kernels a plug-in will bring. `metadata` is stored as
-    JSON, and comes back as the loaded model's `metadata`.
+    JSON, and comes back as the loaded model's `metadata`. `named_data` is stored as it is, for `edgeling_named_data`.
     """
     target, metadata = targets.resolve(target), checked_metadata(metadata)
     if quantize is None and calibration is not None:
@@ -81,4 +82,8 @@ def export(
             programs = {name: target.expand(program) for name, program in programs.items()}
         programs, report = _quantize(programs, recipe, calibration)
         metadata = report | metadata
-    return to_edge(programs).lower(target, custom_operators=custom_operators).to_program(metadata=metadata)
+    return (
+        to_edge(programs)
+        .lower(target, custom_operators=custom_operators)
+        .to_program(metadata=metadata, named_data=named_data)
+    )
