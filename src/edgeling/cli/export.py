@@ -22,6 +22,7 @@ from .console import CHECK_FAILED, log, progress, reporting, size
 from .export_options import flag, given, value, with_groups
 from .export_options.delegates import DelegateOptions
 from .export_options.model import ModelOptions
+from .export_options.qualcomm import QualcommOptions
 from .options import MODEL_HELP, Json, Threads, check_output
 
 if TYPE_CHECKING:
@@ -35,8 +36,11 @@ def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The .pte file to write.")],
     *,
-    target: Annotated[str, value("NAME", "cpu, apple, or portable for a file that ExecuTorch runs too.")] = "cpu",
-    quantize: Annotated[str | None, value("RECIPE", "int8, or int8-dynamic, which needs no calibration.")] = None,
+    target: Annotated[str, value("NAME", "cpu, apple, qualcomm, or portable, which ExecuTorch runs too.")] = "cpu",
+    quantize: Annotated[
+        str | None,
+        value("RECIPE", "int8; int8-dynamic, which needs no calibration; for qualcomm 8a8w, 16a8w, 16a4w, fp16."),
+    ] = None,
     calibration: Annotated[Path | None, value("DIR", "Images, or one .npy or .npz per sample.")] = None,
     min_sqnr: Annotated[float | None, value("DB", "Keep sensitive layers in float to reach this SQNR.")] = None,
     check: Annotated[bool, flag("--check", "Compare with eager PyTorch, and write only if it matches.")] = False,
@@ -45,6 +49,7 @@ def command(
     record: Annotated[bool, flag("--record", "Also write a debug record, for profile.")] = False,
     loading: ModelOptions,
     delegates: DelegateOptions,
+    qualcomm: QualcommOptions,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -63,7 +68,7 @@ def command(
         files = calibration_files(calibration) if calibration else []
 
         log.info(f"Loading {model}")
-        chosen = edgeling.targets.resolve(target, **given(delegates))
+        chosen = edgeling.targets.resolve(target, **given(delegates, qualcomm))
         recipe = _recipe(chosen, quantize, min_sqnr)
         source = loading.load(model)
         reader = InputReader(source.ports(), source.classifier)

@@ -10,13 +10,14 @@ from ..partition import Partitioner
 from .apple import Apple
 from .cpu import Cpu
 from .portable import Portable
+from .qualcomm import Qualcomm
 
 if TYPE_CHECKING:
     from torch.export import ExportedProgram
 
     from ..quantize import Recipe
 
-__all__ = ["NAMES", "Apple", "Cpu", "DelegatingTarget", "Portable", "QuantizingTarget", "Target", "resolve"]
+__all__ = ["NAMES", "Apple", "Cpu", "DelegatingTarget", "Portable", "Qualcomm", "QuantizingTarget", "Target", "resolve"]
 
 
 @runtime_checkable
@@ -59,7 +60,7 @@ class LimitedTarget(Target, Protocol):
         """Refuses a finished file that does not fit the device."""
 
 
-_TARGETS: dict[str, Callable[..., Target]] = {"cpu": Cpu, "portable": Portable, "apple": Apple}
+_TARGETS: dict[str, Callable[..., Target]] = {"cpu": Cpu, "portable": Portable, "apple": Apple, "qualcomm": Qualcomm}
 NAMES = tuple(_TARGETS)
 
 
