@@ -79,7 +79,7 @@ def operands(node: Node) -> list[Node]:
         return operands(node.all_input_nodes[0])
     if name in CONCATS:
         return list(argument(node, "tensors"))
-    if name in PRODUCTS | {"add", "mul"}:
+    if name in PRODUCTS | {"add", "mul", "sub"}:
         return [value for value in node.args[:2] if isinstance(value, Node)]
     return node.all_input_nodes[:1]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from torch.fx import Graph, Node
 
-from . import operators
+from . import integer_placement, operators
 from .operators import (
     consumers,
     is_activation,
@@ -45,8 +45,15 @@ def place(graph: Graph, recipe: Recipe) -> Placement:
             placement.layers[node] = chosen
             placement.inputs[node] = chosen.activations
     static = {node: chosen.activations for node, chosen in settings.items() if not chosen.activations.dynamic}
-    (_place_fused if recipe.fuse else _place_everywhere)(placement, static)
+    (_place_integers if recipe.integer_only else _place_fused if recipe.fuse else _place_everywhere)(placement, static)
     return placement
+
+
+def _place_integers(placement: Placement, static: dict[Node, Activations]) -> None:
+    for reader, result, form in integer_placement.choose(placement.layers, static):
+        placement.outputs[result] = form
+        if reader:
+            placement.inputs[reader] = static[reader]
 
 
 def _place_everywhere(placement: Placement, static: dict[Node, Activations]) -> None:

@@ -118,7 +118,8 @@ class Recipe:
 
     With `fuse`, a tensor is quantized only where an integer layer reads it, and a layer, its residual add and its
     activation count as one operator. Without it, every operator that has an integer form gets quantized inputs and
-    outputs, as in PyTorch's FX flow.
+    outputs, as in PyTorch's FX flow. `integer_only`, for microcontrollers, takes the place of both: it also quantizes
+    softmax, norms, differences and arithmetic with numbers, and gives each average a scale of its own.
 
     `min_sqnr` keeps the most sensitive layers in float until each output reaches that many decibels.
     """
@@ -130,6 +131,7 @@ class Recipe:
     modules: Mapping[str | type, "Recipe | None"] = field(default_factory=dict)
     operators: Mapping[str, "Recipe | None"] = field(default_factory=dict)
     fuse: bool = True
+    integer_only: bool = False
     min_sqnr: float | None = None
 
     def __post_init__(self) -> None:
