@@ -50,6 +50,7 @@ using Names = const char* const*;
   X(130, OrtStatus*, AddSessionConfigEntry, OrtSessionOptions*, const char*, const char*)                              \
   X(131, OrtStatus*, CreateAllocator, const OrtSession*, const OrtMemoryInfo*, OrtAllocator**)                         \
   X(132, void, ReleaseAllocator, OrtAllocator*)                                                                        \
+  X(216, OrtStatus*, SessionOptionsAppendExecutionProvider, OrtSessionOptions*, const char*, Names, Names, size_t)     \
   X(301, OrtStatus*, RegisterExecutionProviderLibrary, OrtEnv*, const char*, const char*)                              \
   X(303, OrtStatus*, GetEpDevices, const OrtEnv*, const OrtEpDevice* const**, size_t*)                                 \
   X(304, OrtStatus*, SessionOptionsAppendExecutionProvider_V2, OrtSessionOptions*, OrtEnv*, const OrtEpDevice* const*, \

@@ -176,9 +176,7 @@ class Engine {
     const char* keys[] = {"backend_path", "enable_htp_shared_memory_allocator", "htp_performance_mode", "soc_model"};
     const char* values[] = {vendor.backend, shares ? "1" : "0", kIsSimulator ? "default" : mode, model};
     const size_t count = kIsSimulator ? 4 : 3;  // A real chip knows what it is.
-    return vendor.check(api.SessionOptionsAppendExecutionProvider_V2(options, vendor.environment, &vendor.device, 1,
-                                                                     keys, values, count),
-                        error, text);
+    return vendor.add_provider(options, keys, values, count, error);
   }
 
   Status open(Bytes model, const char* mode, bool shares, edgeling_error& error) {

@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "core/base.h"
 #include "delegates/qualcomm/onnx_runtime.h"
@@ -25,17 +26,21 @@ class Vendor {
  public:
   ort::Api api;
   OrtEnv* environment;
-  const OrtEpDevice* device;
   char backend[kLongestPath];
 
   Status start(const char* runtime, const char* folder, edgeling_error& error) {
-    if (device) return kOk;
+    if (device_) return kOk;
     if (!environment) EL_TRY(start_runtime(runtime, error));
     char provider[kLongestPath];
     if (snprintf(provider, sizeof provider, "%s/libonnxruntime_providers_qnn.so", folder) >= int{sizeof provider} ||
         snprintf(backend, sizeof backend, "%s/libQnnHtp.so", folder) >= int{sizeof backend}) {
       return fail(error, "qualcomm.libraries is too long. Give a shorter path.");
     }
+    if (access(backend, R_OK)) {
+      return fail(error, "there is no %s. Set the option qualcomm.libraries to the folder of Qualcomm's libraries.",
+                  backend);
+    }
+    if (access(provider, F_OK)) return kOk;  // On Android it may be built into ONNX Runtime.
     if (!registered_) {
       EL_TRY(check(api.RegisterExecutionProviderLibrary(environment, kProvider, provider), error,
                    "Qualcomm's libraries do not load. Set the option qualcomm.libraries to their folder."));
@@ -44,12 +49,21 @@ class Vendor {
     Span<const OrtEpDevice* const> devices;
     EL_TRY(check(api.GetEpDevices(environment, &devices.data, &devices.size), error, "the NPU cannot be looked for."));
     for (const OrtEpDevice* each : devices) {
-      if (!device && Text(api.EpDevice_EpName(each)) == kProvider) device = each;
+      if (!device_ && Text(api.EpDevice_EpName(each)) == kProvider) device_ = each;
     }
-    return device ? kOk
-                  : fail(error,
-                         "this machine has no Hexagon NPU that Qualcomm's libraries can reach. Check that its FastRPC "
-                         "driver is installed, or export the model for target cpu.");
+    return device_ ? kOk
+                   : fail(error,
+                          "this machine has no Hexagon NPU that Qualcomm's libraries can reach. Check that its FastRPC "
+                          "driver is installed, or export the model for target cpu.");
+  }
+
+  Status add_provider(OrtSessionOptions* options, ort::Names keys, ort::Names values, size_t count,
+                      edgeling_error& error) {
+    return check(
+        device_ ? api.SessionOptionsAppendExecutionProvider_V2(options, environment, &device_, 1, keys, values, count)
+                : api.SessionOptionsAppendExecutionProvider(options, "QNN", keys, values, count),
+        error,
+        "ONNX Runtime does not take Qualcomm's provider. Put libonnxruntime_providers_qnn.so beside libQnnHtp.so.");
   }
 
   // The text says what failed and what to do. The vendor's words follow, since they may be cut off.
@@ -86,6 +100,7 @@ class Vendor {
     if (!kept[0]) snprintf(kept, sizeof kept, "%s", message);
   }
 
+  const OrtEpDevice* device_;
   bool registered_;
   char first_complaint_[160];
 };

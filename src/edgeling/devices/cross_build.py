@@ -28,6 +28,17 @@ _BUILD_SECONDS = 3600
 _INSTALL = 'Install Edgeling with its extra, as in `pip install ".[devices]"`.'
 
 
+def glibc_triple(machine: str) -> str:
+    return f"{machine}-linux-gnu.{_OLDEST_GLIBC}"
+
+
+def find_zig() -> Path:
+    package = importlib.util.find_spec("ziglang")
+    if not package or not package.origin:
+        raise DeviceError(f"building for a device needs ziglang. {_INSTALL}")
+    return Path(package.origin).with_name("zig")
+
+
 def build_runner(machine: str = "aarch64", *, dynamic: bool = False) -> Path:
     """The path of `edgeling-run` for Linux on this machine, which is built if the cache lacks it.
 
@@ -40,7 +51,7 @@ def build_runner(machine: str = "aarch64", *, dynamic: bool = False) -> Path:
             f"Edgeling builds its runner for {' and '.join(MACHINES)}, not for '{machine}'. Build it with CMake, and "
             "set EDGELING_RUNNER to its path."
         )
-    triple = f"{machine}-linux-gnu.{_OLDEST_GLIBC}" if dynamic else f"{machine}-linux-musl"
+    triple = glibc_triple(machine) if dynamic else f"{machine}-linux-musl"
     sources = _read_sources(source_folder())
     digest = hashlib.sha256(repr((triple, sorted(sources.items()))).encode() + Path(__file__).read_bytes())
     runner = cache_folder() / "runners" / f"{triple}-{digest.hexdigest()[:16]}" / "edgeling-run"
@@ -96,11 +107,7 @@ def _find_tool(name: str) -> str:
 
 def _write_compilers(folder: Path, triple: str) -> dict[str, Path]:
     """CMake wants each tool as one executable."""
-    package = importlib.util.find_spec("ziglang")
-    if not package or not package.origin:
-        raise DeviceError(f"building the runner needs ziglang. {_INSTALL}")
-    zig = Path(package.origin).with_name("zig")
-    command, target = shlex.quote(str(zig)), f"-target {triple} -g0"
+    command, target = shlex.quote(str(find_zig())), f"-target {triple} -g0"
 
     def compiler(language: str) -> str:
         # zig builds its C library anew for each way of linking, so CMake's probes are linked as the runner is. The

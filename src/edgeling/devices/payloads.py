@@ -3,6 +3,7 @@
 from importlib.metadata import entry_points
 
 from ..format import read_program
+from . import qualcomm_payload
 from .device import Payload, Platform, ProgramSource, Setup
 
 _ENTRY_POINTS = "edgeling.payloads"
@@ -11,9 +12,15 @@ _ENTRY_POINTS = "edgeling.payloads"
 
 def gather_payload(program: ProgramSource, setup: Setup, platform: Platform) -> Payload:
     """The caller's own comes last, so that its settings win. The runner names a delegate that nothing provides."""
-    names = dict.fromkeys(delegate.id for plan in read_program(program).program.plans for delegate in plan.delegates)
+    file = read_program(program)
+    delegates = [delegate for plan in file.program.plans for delegate in plan.delegates]
+    names = dict.fromkeys(delegate.id for delegate in delegates)
     parts = [entry.load()(platform) for name in names for entry in entry_points(group=_ENTRY_POINTS, name=name)]
-    parts.append(setup.payload(platform))
+    own = setup.payload(platform)
+    # A caller who brings the plug-in brings its libraries too.
+    if "qualcomm" in names and not any(path.name == "libedgeling_qualcomm.so" for path in own.plugins):
+        parts.append(qualcomm_payload.payload(platform, [file.blob(d) for d in delegates if d.id == "qualcomm"]))
+    parts.append(own)
     return Payload(
         tuple(path for part in parts for path in part.plugins),
         tuple(path for part in parts for path in part.libraries),

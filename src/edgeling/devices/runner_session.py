@@ -1,6 +1,7 @@
 """A session on any device that executes `edgeling-run`."""
 
 import contextlib
+import logging
 import os
 import re
 import signal
@@ -17,6 +18,8 @@ from .device import Call, Measurement, Payload, Platform, ProgramSource, Setup
 from .outline import Outline
 from .process import Finished, call_timeout
 from .runner_files import INPUT_LIST, INPUTS, OUTPUTS, read_report, write_case
+
+log = logging.getLogger(__name__)
 
 _BATCH_BYTES, _BATCH_CALLS = 64 << 20, 256
 _REFUSED = 2
@@ -55,6 +58,7 @@ class RunnerSession:
         if setup.threads is not None and not 1 <= setup.threads <= 256:
             raise InputError(f"threads must be from 1 to 256, or None for one per core, but is {setup.threads!r}.")
         self.outline, self._device, self._execute = outline, device, execute
+        self._warned: set[str] = set()
         self._options = ["--output", OUTPUTS, "--watchdog", str(call_timeout())]
         for option, value in (("--threads", setup.threads), ("--memory-limit", setup.memory_limit)):
             self._options += [] if value is None else [option, str(value)]
@@ -117,6 +121,9 @@ class RunnerSession:
             finished = self._execute([*given, *self._options, *options], folder)
             if finished.code != 0:
                 raise self._failure(finished, calls)
+            for warning in set(re.findall(r"^warning: (.*)", finished.text, re.MULTILINE)) - self._warned:
+                log.warning(f"{self._device}: {warning}")
+                self._warned.add(warning)
             return read_report(folder, len(calls))
 
     def _failure(self, finished: Finished, calls: list[Call]) -> Exception:
