@@ -1,13 +1,16 @@
 """Turns the MODEL of a command into a module with example inputs."""
 
 import importlib
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from ...errors import ExportError
 from . import local
+from .checkpoint import read_checkpoint
 from .source import Options, Source
+from .weights import load_weights
 
 __all__ = ["Options", "Source", "load_source"]
 
@@ -23,8 +26,23 @@ def load_source(model: str, options: Options) -> Source:
     """Random weights and inputs are seeded, so that one command always gives one model."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
-        source = _load(model, options)
-    return source.reparameterized() if options.reparameterize else source
+        source, is_merged = (
+            _with_weights(model, options.weights, options) if options.weights else (_load(model, options), False)
+        )
+    return source.reparameterized() if options.reparameterize and not is_merged else source
+
+
+def _with_weights(model: str, path: Path, options: Options) -> tuple[Source, bool]:
+    options.refuse("a model with --weights", "pretrained")
+    prefix, _, name = model.lower().partition(":")
+    from_library = prefix in ("timm", "torchvision")
+    if not from_library and not model.rpartition(":")[0].endswith(".py"):
+        raise ExportError("--weights applies to timm:NAME, torchvision:NAME and path.py:factory. Leave it out.")
+    if prefix == "torchvision" and name.startswith(("googlenet", "inception")):
+        raise ExportError(f"a checkpoint does not tell whether {model} had transform_input. Build it in a factory.")
+    state = read_checkpoint(path)
+    source = _load(model, replace(options, pretrained=not from_library))
+    return load_weights(source, state, path, any_classes=from_library)
 
 
 def _load(model: str, options: Options) -> Source:
@@ -46,7 +64,7 @@ def _load(model: str, options: Options) -> Source:
     hint = {
         ".py": f"Name the function too, as {model}:factory.",
         ".pte": "It is exported already.",
-        **dict.fromkeys((".pt", ".pth", ".safetensors", ".ckpt"), "Load this checkpoint in a factory."),
+        **dict.fromkeys((".pt", ".pth", ".safetensors", ".ckpt"), "Give it with --weights, beside its MODEL."),
     }.get(Path(model).suffix.lower(), "")
     raise ExportError(
         f"{model!r} is not a MODEL. Give timm:NAME, torchvision:NAME, hf:REPO_OR_DIR, a .pt2 file, or path.py:factory, "

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -25,6 +26,7 @@ class Options:
     reparameterize: bool = False
     max_batch: int | None = None
     max_length: int | None = None
+    weights: Path | None = None
 
     def refuse(self, kind: str, *names: str) -> None:
         """An option that would do nothing for this kind of model is an error."""

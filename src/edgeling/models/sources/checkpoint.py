@@ -1,0 +1,61 @@
+"""Reading `--weights FILE` without running any of it."""
+
+import argparse
+import pickle
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...errors import ExportError
+
+State = dict[str, torch.Tensor]
+
+_CURE = "Save the tensors alone, with `torch.save(model.state_dict(), path)` or as safetensors."
+_CONTAINERS = ("state_dict", "model", "model_state_dict")
+
+
+def _is_safetensors(start: bytes) -> bool:
+    """By content, since a download may have any name. The format starts with the length of a JSON object."""
+    return start[8:9] == b"{" and not any(start[4:8])
+
+
+def _read_safetensors(path: Path) -> State:
+    try:
+        from safetensors import SafetensorError
+        from safetensors.torch import load_file
+    except ModuleNotFoundError:
+        raise ExportError(f"{path} needs the package safetensors. Run: pip install safetensors") from None
+    try:
+        return load_file(path)
+    except SafetensorError as error:
+        raise ExportError(f"{path} is a damaged safetensors file: {error}. Copy or download it again.") from error
+
+
+def _read_pickle(path: Path) -> Any:
+    try:
+        # Training scripts, timm's among them, store their arguments beside the weights. A Namespace is plain data.
+        with torch.serialization.safe_globals([argparse.Namespace]), path.open("rb") as file:
+            return torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:
+        if isinstance(error, pickle.UnpicklingError) and (named := re.search(r"GLOBAL (\S+)", str(error))):
+            raise ExportError(f"{path} holds a {named[1]}, and loading that could run code. {_CURE}") from None
+        raise ExportError(f"{path} is not a checkpoint, or is damaged or cut short. {_CURE}") from error
+
+
+def read_checkpoint(path: Path) -> State:
+    try:
+        with path.open("rb") as file:
+            start = file.read(9)
+    except OSError as error:
+        raise ExportError(f"cannot read the weights {path}: {error.strerror}. Check the path.") from error
+    content = _read_safetensors(path) if _is_safetensors(start) else _read_pickle(path)
+    if isinstance(content, Mapping):
+        content = next((content[key] for key in _CONTAINERS if isinstance(content.get(key), Mapping)), content)
+    items = content.items() if isinstance(content, Mapping) else ()
+    state = {key: value for key, value in items if isinstance(key, str) and isinstance(value, torch.Tensor)}
+    if not state:
+        raise ExportError(f"{path} holds no tensors by name, either bare or under 'state_dict'. {_CURE}")
+    return state
