@@ -60,7 +60,7 @@ def _gru_step(x: Any, h: Any, weight: Any, bias: Any, _: None) -> tuple[Any, ...
     return ((h - new) * (x_update + h_update).sigmoid() + new,)
 
 
-_STEPS: dict[str, Callable[..., tuple[Any, ...]]] = {
+STEPS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "aten.lstm.input": _lstm_step,
     "aten.gru.input": _gru_step,
     "aten.rnn_tanh.input": lambda x, h, weight, bias, _: ((x + F.linear(h, weight, bias)).tanh(),),
@@ -78,7 +78,7 @@ def _run_direction(
 
     def step(body: Builder, carried: list[Value], rows: list[Value], operands: list[Value]) -> Sequence[Value]:
         given = iter(operands)
-        new = trace(body, _STEPS[node.operator.name], *rows, *carried, *(part and next(given) for part in parts))
+        new = trace(body, STEPS[node.operator.name], *rows, *carried, *(part and next(given) for part in parts))
         return *new, new[0]
 
     projected = trace(builder, F.linear, sequence, input_weight, input_bias)
@@ -86,7 +86,7 @@ def _run_direction(
 
 
 def lower_recurrent(builder: Builder, node: Node) -> Sequence[Value] | None:
-    if node.operator.name not in _STEPS or (node["train"] and node["dropout"] and node["num_layers"] > 1):
+    if node.operator.name not in STEPS or (node["train"] and node["dropout"] and node["num_layers"] > 1):
         return None
     initial = node["hx"] if isinstance(node["hx"], tuple) else (node["hx"],)
     directions = 1 + node["bidirectional"]

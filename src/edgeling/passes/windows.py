@@ -21,10 +21,10 @@ def planar(items: tuple[int, ...], rank: int, filler: int) -> tuple[int, ...]:
     return (filler, items[0]) if rank == 3 else (items[0], items[-1])
 
 
-def with_own_padding(source: Value, padding: tuple[int, ...]) -> tuple[Value, tuple[int, ...]]:
+def with_own_padding(source: Value, padding: tuple[int, ...], zero: int = 0) -> tuple[Value, tuple[int, ...]]:
     """The input before any padding with zeros, and the convolution's padding with that added."""
     pad = source.produced_by(PAD)
-    if pad is None or pad["value"] != 0 or any(not isinstance(amount, int) or amount < 0 for amount in pad["pad"]):
+    if pad is None or pad["value"] != zero or any(not isinstance(amount, int) or amount < 0 for amount in pad["pad"]):
         return source, padding
     spatial = 2 * (source.rank - 2)
     left, right, top, bottom = (*pad["pad"][:spatial], 0, 0, 0, 0)[:4]
