@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from ..errors import DeviceError, ProgramError
+from ..errors import DeviceError, InputError, ProgramError
 from ..runtime import Model, Port
 from .request import Request
 from .sampling import Sampler
@@ -48,26 +48,31 @@ class Engine(Protocol):
 
 class LocalEngine:
     def __init__(self, model: Model) -> None:
-        self._method = model.method()
+        self._method, self._reset = model.method(), model.reset
         self.sizes = Sizes.of(self._method.inputs, self._method.outputs)
         self.turn: contextlib.AbstractContextManager[Any] = threading.RLock()
         self._cached: list[int] | None = None
 
     def _logits(self, text: list[int]) -> np.ndarray:
         """Of the token after the text. The cache is filled anew unless it was last used for this very list."""
-        with self.turn:
-            first, self._cached = len(text) - 1 if self._cached is text else 0, None
-            for start in range(first, len(text), self.sizes.chunk):
-                tokens = np.array([text[start : start + self.sizes.chunk]], np.int64)
-                logits = self._method(tokens, np.array([start], np.int64))
-            self._cached = text
+        first, self._cached = len(text) - 1 if self._cached is text else 0, None
+        for start in range(first, len(text), self.sizes.chunk):
+            tokens = np.array([text[start : start + self.sizes.chunk]], np.int64)
+            logits = self._method(tokens, np.array([start], np.int64))
+        self._cached = text
         return logits[0]
 
     def steps(self, request: Request) -> Iterator[Step]:
         text, sampler = list(request.prompt), Sampler(request.sampling)
         for _ in range(request.count):
             start = time.perf_counter()
-            text.append(sampler.choose(self._logits(text)))
+            with self.turn:
+                try:
+                    text.append(sampler.choose(self._logits(text)))
+                except InputError:
+                    self._cached = None
+                    self._reset()  # A NaN in the cache would pass through the mask.
+                    raise
             yield text[-1], time.perf_counter() - start
 
 

@@ -34,8 +34,6 @@ class Architecture:
                 f"the model has {self.heads} attention heads, which {self.kv_heads} key-value heads do not divide. "
                 "Correct its parameters."
             )
-        if self.head_dim % 2 or not self.head_dim:
-            raise ExportError(f"a head has {self.head_dim} features, and RoPE turns pairs. Correct the parameters.")
 
     @property
     def chunk(self) -> int:

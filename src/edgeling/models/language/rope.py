@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 import torch
 
+from ...errors import ExportError
 from .settings import Settings
+
+_MOST_FEATURES = 4096
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,11 @@ def _longrope(plain: torch.Tensor, settings: Settings, trained: int) -> Rope:
 
 def read_rope(settings: Settings, head_dim: int, trained: int | None) -> Rope:
     """`settings` are as transformers' `rope_parameters`, and `trained` is its `max_position_embeddings`."""
+    if head_dim % 2 or head_dim > _MOST_FEATURES:
+        raise ExportError(
+            f"by {settings.origin}, a head has {head_dim} features, but it must have an even number up to "
+            f"{_MOST_FEATURES}. Correct the width or the heads."
+        )
     if settings.get("partial_rotary_factor", 1) != 1:
         raise settings.unsupported("partial_rotary_factor")
     if (theta := settings.number("rope_theta")) <= 1:

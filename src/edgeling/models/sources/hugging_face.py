@@ -1,4 +1,4 @@
-"""`hf:REPO_OR_DIR`: text, vision and speech encoders, with their task's head if they have one."""
+"""`hf:REPO_OR_DIR`: text, vision and speech encoders, with their task's head if they have one, and language models."""
 
 import inspect
 import logging
@@ -13,6 +13,7 @@ from torch.export import Dim
 
 from ...errors import ExportError
 from ..classifier import Classifier
+from ..language.repository import Repository
 from ..preprocessing import Fit, Preprocessing
 from ..randomize import randomize
 from .source import Options, Source, download_error
@@ -22,7 +23,6 @@ log = logging.getLogger(__name__)
 MAX_BATCH, MAX_TOKENS, MAX_AUDIO_SAMPLES = 8, 512, 160_000
 _LEAST_AUDIO_SAMPLES = 1600
 _HEADS = ("Classification", "ForQuestionAnswering", "ForCTC", "Segmentation", "ForDepthEstimation")
-_GENERATORS = ("ForCausalLM", "LMHeadModel")
 
 Inputs = tuple[dict[str, torch.Tensor], dict[int, Any]]  # The examples, and their dynamic axes beyond the batch.
 
@@ -31,6 +31,10 @@ def load(name: str, options: Options) -> Source:
     transformers.logging.set_verbosity_error()
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
+    if Repository(name).holds_generator():
+        from ..language.source import load_language_model
+
+        return load_language_model(f"hf:{name}", pretrained=options.pretrained)
     module = _module(name, options)
     max_batch = options.max_batch or MAX_BATCH
     batch = min(max_batch, 2)  # An example size of 1 would fix the batch at 1.
@@ -59,10 +63,6 @@ def _module(name: str, options: Options) -> Any:
     except Exception as error:
         raise download_error(f"hf:{name}", error, Options(pretrained=False)) from error
     architecture = (config.architectures or [""])[0]
-    if architecture.endswith(_GENERATORS):
-        raise ExportError(
-            f"hf:{name} is a language model ({architecture}), and hf: takes text, vision and speech encoders."
-        )
     config.use_cache = False
     has_head = architecture.endswith(_HEADS) and hasattr(transformers, architecture) and not config.is_encoder_decoder
     kind: Any = getattr(transformers, architecture) if has_head else transformers.AutoModel
