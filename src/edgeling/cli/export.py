@@ -21,6 +21,7 @@ from ..models.calibration import calibration_files, first_calls, read_samples
 from .console import CHECK_FAILED, log, progress, reporting, size
 from .export_options import flag, given, value, with_groups
 from .export_options.delegates import DelegateOptions
+from .export_options.language import LanguageOptions
 from .export_options.model import ModelOptions
 from .export_options.qualcomm import QualcommOptions
 from .options import MODEL_HELP, Json, Threads, check_output
@@ -48,6 +49,7 @@ def command(
     bundle: Annotated[bool, flag("--bundle", "Also write a .bpte with test cases, for verify.")] = False,
     record: Annotated[bool, flag("--record", "Also write a debug record, for profile.")] = False,
     loading: ModelOptions,
+    language: LanguageOptions,
     delegates: DelegateOptions,
     qualcomm: QualcommOptions,
     threads: Threads = None,
@@ -56,7 +58,7 @@ def command(
     """Compile a model to a .pte file."""
     with reporting(as_json) as result:
         start = time.perf_counter()
-        check_output(output, Path(model), Path(model.rpartition(":")[0]), *(check_input or ()))
+        check_output(output, Path(model), Path(model.rpartition(":")[0]), *(check_input or ()), *language.files)
         extras = {"bundle": output.with_suffix(".bpte")} if bundle else {}
         extras |= {"record": output.with_suffix(SUFFIX)} if record else {}
         for name, path in extras.items():
@@ -69,10 +71,11 @@ def command(
 
         log.info(f"Loading {model}")
         chosen = edgeling.targets.resolve(target, **given(delegates, qualcomm))
+        quantize = language.recipe_name(model, quantize)
         recipe = _recipe(chosen, quantize, min_sqnr)
-        source = loading.load(model)
+        source = language.load(model, loading)
         reader = InputReader(source.ports(), source.classifier)
-        checked = [reader.read(paths) for paths in reader.calls(check_input)] if check_input else []
+        checked = [reader.read(paths) for paths in reader.calls(check_input)] if check_input else source.samples
 
         log.info(f"Compiling for {target}")
         samples = read_samples(progress(files, len(files), "Calibrating"), reader)
@@ -83,6 +86,7 @@ def command(
             quantize=recipe or quantize,
             calibration=(source.positional(values) for values in samples) if files else None,
             metadata=source.classifier.to_metadata(),
+            named_data=source.named_data,
         )
         summary = summarize(program.buffer)
         result.data = {"file": output, "bytes": summary.file_bytes, "target": target, "check": None}
