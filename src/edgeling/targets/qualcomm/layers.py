@@ -83,7 +83,9 @@ def linear(call: Call) -> Tensor:
 
 @lowers("mm", "bmm")
 def product(call: Call) -> Tensor:
-    return call.result("MatMul", call["self"], call["mat2"])
+    """Of two operands with 16 bits, the integer kernel would round the second to 8."""
+    onto = call.grid if call.grid and call.grid.bits == 8 else None
+    return apply("MatMul", call.shape, call["self"], call["mat2"], onto=onto)
 
 
 def _additive_mask(call: Call, queries: int, keys: int) -> Tensor | None:

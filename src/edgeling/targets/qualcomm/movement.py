@@ -20,6 +20,9 @@ from .tensors import (
     with_rank,
 )
 
+Padding = tuple[int, int, int]
+"""An axis, and how much comes before and after it."""
+
 
 def _resized(shape: Sequence[int], axis: int, size: int) -> tuple[int, ...]:
     return (*shape[:axis], size, *shape[axis + 1 :])
@@ -39,8 +42,8 @@ def _slice(source: Tensor, axis: int, start: int, count: int, step: int = 1) -> 
 
 
 def gather(source: Tensor, axis: int, indices: Sequence[int]) -> Tensor:
-    if list(indices) == list(range(source.shape[axis])):
-        return source
+    if list(indices) == list(range(indices[0], indices[0] + len(indices))):
+        return _slice(source, axis, indices[0], len(indices))
     return move("Gather", _resized(source.shape, axis, len(indices)), source, parameter(indices), axis=axis)
 
 
@@ -123,28 +126,38 @@ def shuffle_pixels(call: Call) -> Tensor:
     return reshape(permute(reshape(source, (planes, *blocks)), order), call.shape)
 
 
-def _paddings(amounts: Sequence[int], rank: int) -> list[tuple[int, int, int]]:
-    """Each axis with what comes before and after it. PyTorch lists the last axis first."""
-    return [(rank - 1 - index // 2, *amounts[index : index + 2]) for index in range(0, len(amounts), 2)]  # type: ignore[misc]
+def _paddings(amounts: Sequence[int], rank: int) -> list[Padding]:
+    """PyTorch lists the last axis first."""
+    return list(zip(range(rank)[::-1], amounts[::2], amounts[1::2], strict=False))
+
+
+def _cropped(source: Tensor, paddings: Sequence[Padding]) -> Tensor:
+    """Negative amounts cut."""
+    for axis, before, after in paddings:
+        kept = source.shape[axis] + min(before, 0) + min(after, 0)
+        require(kept > 0, "it cuts off all of its input")
+        source = _slice(source, axis, max(-before, 0), kept)
+    return source
+
+
+def pad_with_zeros(source: Tensor, paddings: Sequence[Padding]) -> Tensor:
+    source, widths = _cropped(source, paddings), [0] * (2 * source.rank)
+    for axis, before, after in paddings:
+        widths[axis], widths[source.rank + axis] = max(before, 0), max(after, 0)
+    shape = [size + sum(widths[axis :: source.rank]) for axis, size in enumerate(source.shape)]
+    return move("Pad", shape, source, parameter(widths)) if any(widths) else source
 
 
 @lowers("constant_pad_nd")
 def pad(call: Call) -> Tensor:
     source, value = _source(call), float(call["value"])
-    widths = [0] * (2 * source.rank)
-    for axis, before, after in _paddings(call["pad"], source.rank):
-        kept = source.shape[axis] + min(before, 0) + min(after, 0)
-        require(kept > 0, "it cuts off all of its input")
-        source = _slice(source, axis, max(-before, 0), kept)
-        widths[axis], widths[source.rank + axis] = max(before, 0), max(after, 0)
-    if not any(widths):
-        return source
+    paddings = _paddings(call["pad"], source.rank)
     if value == 0:
-        return move("Pad", call.shape, source, parameter(widths))
+        return pad_with_zeros(source, paddings)
     require(abs(value) <= LARGEST_HALF, "float16 cannot hold its value")
-    for axis in range(source.rank):  # Joined on, since the compiler would round the value to the input's grid.
-        sides = [_resized(source.shape, axis, width) for width in widths[axis :: source.rank]]
-        first, last = (constant(torch.full(side, value)) for side in sides)
+    source = _cropped(source, paddings)
+    for axis, *widths in paddings:  # Joined on, since the compiler would round the value to the input's grid.
+        first, last = (constant(torch.full(_resized(source.shape, axis, max(width, 0)), value)) for width in widths)
         parts = [requantize(part, call.grid) for part in (first, source, last) if part.shape[axis]]
         if len(parts) > 1:
             shape = _resized(source.shape, axis, call.shape[axis])

@@ -38,6 +38,12 @@ def _needed(outputs: Sequence[Tensor]) -> list[Tensor]:
     return sorted(found, key=lambda tensor: tensor.serial)
 
 
+def _looks_integer(tensor: Tensor | None) -> bool:
+    """Whether the compiler would take a float16 step for an integer one, were its result quantized at once."""
+    operands = [each for each in tensor.operands if each and not each.is_parameter] if tensor and not tensor.grid else []
+    return bool(operands) and all(each.grid for each in operands)
+
+
 class _Writer:
     def __init__(self, network: Network) -> None:
         self.nodes: list[NodeProto] = []
@@ -82,7 +88,8 @@ class _Writer:
         if grid:
             levels = (data.int() + (grid.zero - int(stored.zeros))).numpy().astype(_UNSIGNED[grid.bits])
             return self._convert("DequantizeLinear", self._store(levels), grid)
-        packed = data.dtype == torch.int8 and stored.low >= -8 and stored.high < 8
+        # The compiler fails on a 3-D convolution's weights in four bits.
+        packed = data.dtype == torch.int8 and stored.low >= -8 and stored.high < 8 and tensor.rank <= 4
         scales = stored.scales.float().numpy().reshape(() if stored.axis is None else -1)
         inputs = [self._store(data.numpy(), packed=packed), self._store(scales)]
         inputs.append(self._store(np.zeros(scales.shape, data.numpy().dtype), packed=packed))
@@ -102,6 +109,8 @@ class _Writer:
             self.names[tensor] = self.names[tensor.operands[0]]  # type: ignore[index]
         elif tensor.step not in (INPUT, CONSTANT):
             operands = list(map(self._reals, tensor.operands))
+            if tensor.step == REQUANTIZE and _looks_integer(tensor.operands[0]):
+                operands = [self._add("Reshape", [operands[0], self._reals(parameter(tensor.shape))])]
             name = operands[0] if tensor.step == REQUANTIZE else self._add(tensor.step, operands, **tensor.attributes)
             self.names[tensor] = self._convert("QuantizeLinear", name, tensor.grid) if tensor.grid else name
 

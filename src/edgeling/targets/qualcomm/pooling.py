@@ -1,10 +1,12 @@
 """Pooling, reductions and resizing."""
 
+from dataclasses import dataclass
+
 import torch
 
 from .call import Call, lowers
-from .movement import gather
-from .tensors import Tensor, apply, move, parameter, requantize, require, reshape, with_rank
+from .movement import gather, pad_with_zeros
+from .tensors import Tensor, apply, constant, move, parameter, requantize, require, reshape, with_rank
 
 _REDUCTIONS = {"mean": "ReduceMean", "sum": "ReduceSum", "amax": "ReduceMax", "amin": "ReduceMin"}
 
@@ -13,13 +15,41 @@ def _pair(sizes: tuple[int, ...]) -> list[int]:
     return list(sizes) * (2 // len(sizes))
 
 
-def _windows(call: Call, source: Tensor) -> dict[str, list[int]]:
-    """With `ceil_mode`, the last window may reach beyond the padding, which is then made longer."""
-    kernel, padding = _pair(call["kernel_size"]), _pair(call["padding"])
-    strides = _pair(call["stride"] or call["kernel_size"])
-    axes = zip(source.shape[-2:], call.shape[-2:], kernel, strides, padding, strict=True)
-    after = [max(pad, (count - 1) * stride + size - length - pad) for length, count, size, stride, pad in axes]
-    return {"kernel_shape": kernel, "strides": strides, "pads": padding + after}
+@dataclass(frozen=True)
+class _Axis:
+    """How windows lie along one axis of an image."""
+
+    length: int
+    count: int
+    size: int
+    stride: int
+    before: int
+
+    @property
+    def after(self) -> int:
+        """How far the last window reaches beyond the image. It is negative where it stops short."""
+        return (self.count - 1) * self.stride + self.size - self.length - self.before
+
+    def overlaps(self, margin: int) -> torch.Tensor:
+        """How much of each window lies within the image and this margin around it."""
+        starts = torch.arange(self.count) * self.stride - self.before
+        return (starts + self.size).clamp(max=self.length + margin) - starts.clamp(min=-margin)
+
+
+def _axes(call: Call, source: Tensor) -> list[_Axis]:
+    sizes = (call["kernel_size"], call["stride"] or call["kernel_size"], call["padding"])
+    return list(map(_Axis, source.shape[-2:], call.shape[-2:], *map(_pair, sizes)))
+
+
+def _windows(axes: list[_Axis]) -> dict[str, list[int]]:
+    return {"kernel_shape": [axis.size for axis in axes], "strides": [axis.stride for axis in axes]}
+
+
+def _is_usual(axes: list[_Axis]) -> bool:
+    """The NPU's own padding gives wrong answers for many windows, in silence. It is trusted with this one alone."""
+    return axes[0].stride == axes[1].stride <= 2 and all(
+        (axis.size, axis.before) == (3, 1) and axis.after <= 1 and axis.length >= 3 for axis in axes
+    )
 
 
 def _image_shape(call: Call) -> tuple[int, ...]:
@@ -30,19 +60,26 @@ def _image_shape(call: Call) -> tuple[int, ...]:
 def max_pool(call: Call) -> Tensor:
     require(_pair(call["dilation"]) == [1, 1], "it is dilated")
     source = with_rank(requantize(call["self"], call.grid), 4)
-    return reshape(move("MaxPool", _image_shape(call), source, **_windows(call, source)), call.shape)
+    axes = _axes(call, source)
+    padding = [int(_is_usual(axes))] * 4
+    for dim, axis in enumerate(() if any(padding) else axes, 2):  # Repeating an edge changes no maximum.
+        places = range(-axis.before, axis.length + axis.after)
+        source = gather(source, dim, [min(max(place, 0), axis.length - 1) for place in places])
+    return reshape(move("MaxPool", _image_shape(call), source, pads=padding, **_windows(axes)), call.shape)
 
 
 @lowers("avg_pool2d")
 def average_pool(call: Call) -> Tensor:
-    source = with_rank(call["self"], 4)
-    windows = _windows(call, source)
-    before, after = windows["pads"][:2], windows["pads"][2:]
-    counts_padding = call["count_include_pad"] and any(before)
-    require(call["divisor_override"] is None, "it has a divisor of its own")
-    require(not counts_padding or before == after, "its last window counts only a part of its padding")
-    attributes = windows | {"count_include_pad": int(counts_padding)}
-    return reshape(apply("AveragePool", _image_shape(call), source, onto=call.grid, **attributes), call.shape)
+    source, shape = with_rank(call["self"], 4), _image_shape(call)
+    rows, columns = axes = _axes(call, source)
+    counted = [axis.overlaps(axis.before * call["count_include_pad"]) for axis in axes]
+    divisors = torch.tensor(call["divisor_override"]) if call["divisor_override"] else torch.outer(*counted)
+    factors = rows.size * columns.size / divisors
+    padded = pad_with_zeros(source, [(2, rows.before, rows.after), (3, columns.before, columns.after)])
+    if (factors == 1).all():
+        return reshape(apply("AveragePool", shape, padded, onto=call.grid, **_windows(axes)), call.shape)
+    means = apply("AveragePool", shape, padded, **_windows(axes))
+    return reshape(apply("Mul", shape, means, with_rank(constant(factors), 4)), call.shape)
 
 
 @lowers("adaptive_avg_pool2d", "_adaptive_avg_pool2d")
