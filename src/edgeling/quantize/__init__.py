@@ -14,6 +14,7 @@ from torch.fx import GraphModule
 from ..errors import ExportError
 from ..frontend.capture import as_example, capture
 from .conversion import convert_graph
+from .groupwise import GroupWise
 from .preparation import insert_observers
 from .recipe import (
     Activations,
@@ -30,6 +31,7 @@ from .selection import select
 
 __all__ = [
     "Activations",
+    "GroupWise",
     "Histogram",
     "MinMax",
     "MovingAverage",

@@ -46,17 +46,21 @@ class Report:
     """Where an output is poor: the most harmful layers, with the SQNR when each alone is quantized."""
 
 
-def quantize_programs(
-    programs: Mapping[str, ExportedProgram], recipe: str | Recipe, calibration: Iterable[Any] | None
-) -> dict[str, tuple[ExportedProgram, Report]]:
+def samples_by_method(programs: Mapping[str, ExportedProgram], calibration: Iterable[Any] | None) -> Mapping[str, Any]:
     """`calibration` holds the samples for every method, or maps each method's name to its own."""
-    recipe = resolve(recipe)
     by_method = calibration if isinstance(calibration, Mapping) else dict.fromkeys(programs, calibration)
     if unknown := [key for key in by_method if key not in programs]:
         raise ExportError(
             f"`calibration` is a dict, but {unknown[0]!r} is not a method's name. Give an iterable of samples, as "
             "[{'x': x1}, {'x': x2}], or a dict of those by method."
         )
+    return by_method
+
+
+def quantize_programs(
+    programs: Mapping[str, ExportedProgram], recipe: str | Recipe, calibration: Iterable[Any] | None
+) -> dict[str, tuple[ExportedProgram, Report]]:
+    recipe, by_method = resolve(recipe), samples_by_method(programs, calibration)
     modules = insert_observers(list(programs.values()), recipe)
     return {
         name: _quantize(prepared, exported, recipe, by_method.get(name))
@@ -70,7 +74,7 @@ def _quantize(
     samples = _calibrate(prepared, calibration) or [example_of(exported)]
     comparison = Comparison(prepared, samples)
     keep_float = [] if recipe.min_sqnr is None else comparison.fewest_float_layers(recipe.min_sqnr, _SEARCH_SAMPLES)
-    report = _report(comparison, keep_float, _output_names(exported), recipe.min_sqnr)
+    report = _report(comparison, keep_float, output_names(exported), recipe.min_sqnr)
     converted = convert_graph(prepared, select(prepared, keep_float))
     set_state(converted, context_of(prepared).state, copy=False)  # Methods share a buffer by its memory.
     return recapture(converted, exported), report
@@ -132,7 +136,7 @@ def _listed(decibels: dict[str, float]) -> str:
     return ", ".join(f"{value:.1f} dB for {name}" for name, value in decibels.items())
 
 
-def _output_names(exported: ExportedProgram) -> list[str]:
+def output_names(exported: ExportedProgram) -> list[str]:
     spec = exported.call_spec.out_spec
     paths = pytree.tree_leaves_with_path(pytree.tree_unflatten([0] * spec.num_leaves, spec))
     return [f"output{pytree.keystr(path)}" for path, _ in paths]

@@ -59,7 +59,7 @@ class Comparison:
         """Decibels for each floating-point output, by its position."""
         actual = list(map(_Rounded(self.prepared, select(self.prepared, keep_float)), self.samples[:samples]))
         return {
-            index: _decibels([(e[index], a[index]) for e, a in zip(self.expected, actual, strict=False)])
+            index: decibels([(e[index], a[index]) for e, a in zip(self.expected, actual, strict=False)])
             for index, first in enumerate(self.expected[0])
             if isinstance(first, torch.Tensor) and first.is_floating_point()
         }
@@ -96,7 +96,7 @@ class Comparison:
         return kept
 
 
-def _decibels(pairs: list[tuple[torch.Tensor, torch.Tensor]]) -> float:
+def decibels(pairs: list[tuple[torch.Tensor, torch.Tensor]]) -> float:
     signal = noise = 0.0
     for expected, actual in pairs:
         if expected.shape != actual.shape:  # Its size depends on the data.
