@@ -9,6 +9,7 @@ import typer
 from ..devices import Call, Setup, find_device
 from ..devtools import timing
 from ..devtools.summary import summarize
+from ..devtools.throughput import measure_throughput, one_token
 from ..errors import InputError
 from ..models.arrays import InputReader
 from ..models.classifier import Classifier
@@ -43,7 +44,7 @@ def command(
             if inputs:
                 values = InputReader(chosen.inputs, Classifier.from_metadata(session.outline.metadata)).read(inputs)
             else:
-                values = timing.synthetic_inputs(summarize(file).method(chosen.name).inputs)
+                values = one_token(file) or timing.synthetic_inputs(summarize(file).method(chosen.name).inputs)
             call = Call(values, method)
             found = session.measure(call, 1 if against_pytorch else runs)
             ours, others = timing.Latency.of(found.runs / 1e6), []
@@ -70,6 +71,11 @@ def command(
             f"memory    {size(memory['allocated_bytes'])} allocated (arena {size(memory['arena_bytes'])}), "
             f"{size(memory['file_bytes'])} mapped, process peak {size(memory['peak_bytes'])}"
         )
+        if not inputs and (
+            text := measure_throughput(file, find_device(device, adb_host), Setup(threads, memory_limit))
+        ):
+            result.data |= vars(text)
+            result.lines.append(f"text      {text}")
         if device.startswith("qemu") and found.unit == "ns":
             log.warning("these are an emulator's times, which say nothing about real hardware.")
         for eager in others:

@@ -80,11 +80,14 @@ def _describe(error: Exception) -> str:
     return f"unexpected {type(error).__name__}: {error}"
 
 
+def printable(text: str) -> str:
+    """Labels, file names and a model's words are the user's text: they must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
 def _print(text: str, stream: Any) -> None:
-    """Labels and file names are the user's text: they must not steer the terminal, or fail to encode."""
-    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
     encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def _plain(value: Any) -> Any:

@@ -11,6 +11,7 @@ from ..devtools.chrome_trace import chrome_trace
 from ..devtools.debug_record import SUFFIX, Record, fingerprint, read_record
 from ..devtools.profiling import LayerCost, Profile, profile
 from ..devtools.summary import summarize
+from ..devtools.throughput import one_token
 from ..devtools.timing import synthetic_inputs
 from ..devtools.verification import unpack
 from ..errors import InputError
@@ -57,7 +58,10 @@ def command(
             found = _find_record(file, record, program, needed=reference is not None)
             calls = _calls(program, chosen, inputs, bundle)
             if not calls:
-                calls = [Call(synthetic_inputs(summarize(program.data).method(chosen.name).inputs), chosen.name)]
+                made_up = one_token(program.data) or synthetic_inputs(
+                    summarize(program.data).method(chosen.name).inputs
+                )
+                calls = [Call(made_up, chosen.name)]
                 if reference:
                     log.warning("the inputs are random, so a quantized program's errors mean little. Give real ones.")
             model = _load_reference(reference, not no_pretrained, reparameterize, chosen.name) if reference else None
