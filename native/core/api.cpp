@@ -103,7 +103,9 @@ edgeling_status edgeling_load_memory(const void* bytes, size_t size, const edgel
 
 void edgeling_free(edgeling_model* model) {
   if (!model) return;
-  for (size_t i = 0; model->methods.data && i < model->methods.size; ++i) release_delegates(model->methods[i]);
+  if constexpr (!kFirmware) {
+    for (size_t i = 0; model->methods.data && i < model->methods.size; ++i) release_delegates(model->methods[i]);
+  }
   if (model->resources.pool) platform::stop_pool(model->resources.pool);
   platform::unmap_file(model->mapping);
   Memory memory = model->resources.memory;  // The model lies in one of its blocks.

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "core/configuration.h"
 #include "edgeling.h"
 
 namespace edgeling {

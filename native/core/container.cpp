@@ -77,6 +77,7 @@ Status Container::open(Bytes file, bool verify_checksum, Message& message) {
 Status Container::read_header(Message& message) {
   if (file_.size == 0) return message.set(EDGELING_ERROR_PROGRAM, "the file is empty. Export the model again.");
   if (!has_at(file_, 4, "ET12")) {
+    if (kFirmware) return report_damage(message, "its header is wrong");
     if (file_.size < 8 && !looks_like_text(file_)) return report_cut(message, file_.size, 8);
     return message.set(EDGELING_ERROR_PROGRAM, "this is {}, not a .pte program. Make one with `edgeling export`.",
                        name_foreign_file(file_));

@@ -1,5 +1,7 @@
 #include "core/dtype.h"
 
+#include "core/used_dtypes.h"
+
 namespace edgeling {
 
 const char* dtype_name(DType dtype) {
@@ -58,18 +60,24 @@ int64_t truncate(T value) {
 }
 int64_t truncate(int64_t value) { return value; }
 
+// Firmware has no code for a dtype that its program lacks. The wide ones always have it, since scalars come in them.
+#define EL_CASE(dtype, ...)                           \
+  case DType::dtype:                                  \
+    if constexpr (is_used(DType::dtype)) __VA_ARGS__; \
+    return
+
 template <class T>
 void read(T* to, const void* from, DType dtype, int64_t count) {
   const auto same = [](auto value) { return value; };
   switch (dtype) {
-    case DType::kUInt8: return read_as<uint8_t>(to, from, count, same);
-    case DType::kInt8: return read_as<int8_t>(to, from, count, same);
-    case DType::kInt16: return read_as<int16_t>(to, from, count, same);
-    case DType::kUInt16: return read_as<uint16_t>(to, from, count, same);
-    case DType::kInt32: return read_as<int32_t>(to, from, count, same);
+    EL_CASE(kUInt8, read_as<uint8_t>(to, from, count, same));
+    EL_CASE(kInt8, read_as<int8_t>(to, from, count, same));
+    EL_CASE(kInt16, read_as<int16_t>(to, from, count, same));
+    EL_CASE(kUInt16, read_as<uint16_t>(to, from, count, same));
+    EL_CASE(kInt32, read_as<int32_t>(to, from, count, same));
+    EL_CASE(kFloat16, read_as<uint16_t>(to, from, count, [](uint16_t bits) { return from_float16(bits); }));
+    EL_CASE(kBFloat16, read_as<uint16_t>(to, from, count, [](uint16_t bits) { return from_bfloat16(bits); }));
     case DType::kInt64: return read_as<int64_t>(to, from, count, same);
-    case DType::kFloat16: return read_as<uint16_t>(to, from, count, [](uint16_t bits) { return from_float16(bits); });
-    case DType::kBFloat16: return read_as<uint16_t>(to, from, count, [](uint16_t bits) { return from_bfloat16(bits); });
     case DType::kFloat32: return read_as<float>(to, from, count, same);
     case DType::kFloat64: return read_as<double>(to, from, count, same);
     default: return read_as<uint8_t>(to, from, count, [](uint8_t value) { return value != 0; });
@@ -81,14 +89,14 @@ void write(void* to, DType dtype, const T* from, int64_t count) {
   const auto same = [](T value) { return value; };
   const auto whole = [](T value) { return truncate(value); };
   switch (dtype) {
-    case DType::kUInt8:
-    case DType::kInt8: return write_as<uint8_t>(to, from, count, whole);
-    case DType::kInt16:
-    case DType::kUInt16: return write_as<uint16_t>(to, from, count, whole);
-    case DType::kInt32: return write_as<int32_t>(to, from, count, whole);
+    EL_CASE(kUInt8, write_as<uint8_t>(to, from, count, whole));
+    EL_CASE(kInt8, write_as<uint8_t>(to, from, count, whole));
+    EL_CASE(kInt16, write_as<uint16_t>(to, from, count, whole));
+    EL_CASE(kUInt16, write_as<uint16_t>(to, from, count, whole));
+    EL_CASE(kInt32, write_as<int32_t>(to, from, count, whole));
+    EL_CASE(kFloat16, write_as<uint16_t>(to, from, count, [](T x) { return to_float16(float(x)); }));
+    EL_CASE(kBFloat16, write_as<uint16_t>(to, from, count, [](T x) { return to_bfloat16(float(x)); }));
     case DType::kInt64: return write_as<int64_t>(to, from, count, whole);
-    case DType::kFloat16: return write_as<uint16_t>(to, from, count, [](T x) { return to_float16(float(x)); });
-    case DType::kBFloat16: return write_as<uint16_t>(to, from, count, [](T x) { return to_bfloat16(float(x)); });
     case DType::kFloat32: return write_as<float>(to, from, count, same);
     case DType::kFloat64: return write_as<double>(to, from, count, same);
     default: return write_as<uint8_t>(to, from, count, [](T value) { return value != 0; });

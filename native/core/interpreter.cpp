@@ -3,6 +3,7 @@
 #include "core/custom_call.h"
 #include "core/ports.h"
 #include "core/staging.h"
+#include "core/used_dtypes.h"
 
 namespace edgeling {
 namespace {
@@ -82,14 +83,32 @@ Status call(Method& method, const Instruction& instruction, Context& ctx) {
                      : call_custom_kernel(*op.custom, ctx, method.values.data, instruction.arguments);
   };
   if (op.kernel) EL_TRY(check_arguments(ctx, *op.kernel, arguments));
-  if (!instruction.staged) return invoke();
+  // The tensors of firmware are all contiguous.
+  constexpr bool kMayStage = !kFirmware || is_used(DType::kFloat16) || is_used(DType::kBFloat16);
+  if (!kMayStage || !instruction.staged) return invoke();
   Staging staging(method, instruction, ctx);
   const Status status = invoke();
   staging.finish(status == kOk && ctx.ready());
   return status;
 }
 
+// In firmware, a vendor's kernel stands before ours. Ours checks the call and sizes its results, and the vendor's
+// `prepare` says whether it takes it.
+bool vendor_takes(Method& method, const Instruction& instruction, Resources& resources, Message& message) {
+  Context ctx(resources, message, false);
+  const bool taken = call(method, instruction, ctx) == kOk &&
+                     call_custom_kernel(*instruction.op->custom, ctx, method.values.data, instruction.arguments) == kOk;
+  message.set(kOk, "");
+  return taken;
+}
+
 Status run_kernel(Method& method, const Instruction& instruction, Resources& resources, Message& message) {
+  const Operator& op = *instruction.op;
+  if (kFirmware && op.kernel && op.custom && vendor_takes(method, instruction, resources, message)) {
+    Context ctx(resources, message, true);
+    return call_custom_kernel({op.custom->name, nullptr, op.custom->run, op.custom->user_data}, ctx, method.values.data,
+                              instruction.arguments);
+  }
   for (;;) {
     Context ctx(resources, message, true);
     EL_TRY(call(method, instruction, ctx));

@@ -11,7 +11,7 @@ enum class Opcode : uint8_t { kKernel = 1, kDelegate, kMove, kJumpFalse, kFree }
 struct Operator {
   Text name;
   const Kernel* kernel;
-  const edgeling_kernel* custom;  // Where kernel is null.
+  const edgeling_kernel* custom;  // Where kernel is null. In firmware also a vendor's, beside it.
 };
 
 struct Instruction {

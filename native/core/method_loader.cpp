@@ -45,7 +45,7 @@ class Loader {
 
   Status load() {
     EL_TRY(copy_text(plan_.text(schema::Plan::kName), method_.name));
-    EL_TRY(start_delegates(source_, memory_, method_, message_));
+    if constexpr (!kFirmware) EL_TRY(start_delegates(source_, memory_, method_, message_));
     EL_TRY(load_values());
     EL_TRY(load_operators());
     EL_TRY(load_instructions());
@@ -233,8 +233,9 @@ class Loader {
       Operator& op = operators_[i];
       op.name = joined.data;
       op.kernel = find_kernel(op.name);
-      op.custom =
-          op.kernel ? nullptr : find_custom_kernel({source_.options.plugins, source_.options.plugin_count}, op.name);
+      if (kFirmware || !op.kernel) {
+        op.custom = find_custom_kernel({source_.options.plugins, source_.options.plugin_count}, op.name);
+      }
       if (op.kernel || op.custom) continue;
       message_.prefix(kOk, missing ? "{}, " : "{}", op.name);
       missing = true;

@@ -1,4 +1,4 @@
-// What the core needs of the machine. native/platform implements it for POSIX systems.
+// What the core needs of the machine. native/platform implements it for POSIX systems, and native/firmware for none.
 #pragma once
 
 #include "core/message.h"

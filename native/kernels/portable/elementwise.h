@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/context.h"
+#include "core/used_dtypes.h"
 #include "kernels/portable/scalar_math.h"
 
 namespace edgeling::kernels {
@@ -88,7 +89,7 @@ Formula formula_of(const Function& function) {
   formula.closure = &function;
   if constexpr ((kDomain & kFloats) != 0) {
     formula.float32 = apply_to_row<float, kArity, Function>;
-    formula.float64 = apply_to_row<double, kArity, Function>;
+    if constexpr (is_used(DType::kFloat64)) formula.float64 = apply_to_row<double, kArity, Function>;
   }
   if constexpr ((kDomain & kIntegers) != 0) formula.int64 = apply_to_row<int64_t, kArity, Function>;
   return formula;

@@ -1,6 +1,7 @@
 // Lets a kernel that is written for float, double and int64_t take every real dtype.
 #pragma once
 
+#include "core/used_dtypes.h"
 #include "kernels/portable/scalar_math.h"
 #include "kernels/portable/strided.h"
 
@@ -44,8 +45,11 @@ constexpr DType compute_dtype(DType dtype) {
 
 // Call `body` with a zero of the type in which `dtype` is computed.
 template <class Body>
-Status with_float_type(DType dtype, const Body& body) {
-  return dtype == DType::kFloat64 ? body(double{}) : body(float{});
+Status with_float_type([[maybe_unused]] DType dtype, const Body& body) {
+  if constexpr (is_used(DType::kFloat64)) {
+    if (dtype == DType::kFloat64) return body(double{});
+  }
+  return body(float{});
 }
 template <class Body>
 Status with_compute_type(DType dtype, const Body& body) {

@@ -1,19 +1,23 @@
 """Where a program runs: this machine, an emulator, or a board or phone at the end of a link. None needs torch."""
 
+import functools
 from collections.abc import Callable
 
 from ..errors import DeviceError
+from ..firmware.boards import BOARDS
 from .adb import AdbLink
 from .cross_build import build_runner
 from .device import Call, Device, Measurement, Payload, Platform, Session, Setup
 from .local import LocalDevice
 from .qemu import QemuDevice
 from .remote import RemoteDevice
+from .simulator import Simulator
 from .ssh import SshLink
 
 __all__ = ["Call", "Device", "Measurement", "Payload", "Platform", "Session", "Setup", "build_runner", "find_device"]
 
 _NAMED: dict[str, Callable[[], Device]] = {"local": LocalDevice, "qemu-aarch64": QemuDevice}
+_NAMED |= {board.device: functools.partial(Simulator, board) for board in BOARDS.values()}
 DEVICE_NAMES = f"{', '.join(_NAMED)}, ssh:HOST or adb:SERIAL"
 
 

@@ -40,9 +40,9 @@ def link_timeout(transferred_bytes: int = 0) -> int:
     return _seconds("EDGELING_LINK_TIMEOUT", 20) + transferred_bytes // _SLOWEST_BYTES_PER_SECOND
 
 
-def call_timeout() -> int:
+def call_timeout(default: int = 600) -> int:
     """How long a device may take to load a program, or for one call."""
-    return _seconds("EDGELING_CALL_TIMEOUT", 600)
+    return _seconds("EDGELING_CALL_TIMEOUT", default)
 
 
 def require_tool(name: str, package: str) -> str:

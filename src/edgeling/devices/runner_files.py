@@ -29,29 +29,40 @@ def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def _word(value: Any, port: Port, path: Path) -> str:
-    """A raw file has no type, so the type is checked here. The runtime checks the rest."""
+def _checked(value: Any, port: Port) -> Any:
     if port.kind != "tensor":
         if not isinstance(value, _SCALARS[port.kind]):
             raise InputError(f"input '{port.name}': expected {port.kind}, but got {type(value).__name__}.")
-        if port.kind in ("str", "none"):
-            return _quoted(str(value))
-        return float(value).hex() if port.kind == "float" else str(int(value))
+        return value
     array = np.asarray(to_numpy(value))
     if array.dtype.name != port.dtype and (array.dtype.name, port.dtype) != ("float32", "bfloat16"):
         raise InputError(
             f"input '{port.name}': the dtype is {array.dtype.name}, but the program takes {port.dtype}. "
             f"Convert the input to {port.dtype}."
         )
-    path.write_bytes(to_raw(array, str(port.dtype)))
-    return f"{INPUTS}/{path.name}:[{','.join(map(str, array.shape))}]"
+    return array
+
+
+def checked_inputs(method: MethodOutline, inputs: Sequence[Any]) -> list[Any]:
+    """Raw bytes have no type, so the types are checked here. The runtime checks the rest."""
+    if len(inputs) != len(method.inputs):
+        names = ", ".join(port.name for port in method.inputs)
+        raise InputError(f"expected {len(method.inputs)} inputs ({names}), but got {len(inputs)}.")
+    return list(map(_checked, inputs, method.inputs))
+
+
+def _word(value: Any, port: Port, path: Path) -> str:
+    if port.kind in ("str", "none"):
+        return _quoted(str(value))
+    if port.kind != "tensor":
+        return float(value).hex() if port.kind == "float" else str(int(value))
+    path.write_bytes(to_raw(value, str(port.dtype)))
+    return f"{INPUTS}/{path.name}:[{','.join(map(str, value.shape))}]"
 
 
 def write_case(folder: Path, number: int, method: MethodOutline, inputs: Sequence[Any], reset: bool) -> str:
     """Writes the raw files, and returns the case's line of the list."""
-    if len(inputs) != len(method.inputs):
-        names = ", ".join(port.name for port in method.inputs)
-        raise InputError(f"expected {len(method.inputs)} inputs ({names}), but got {len(inputs)}.")
+    inputs = checked_inputs(method, inputs)
     words = [_word(inputs[n], port, folder / INPUTS / f"{number}_{n}.raw") for n, port in enumerate(method.inputs)]
     return " ".join(["--reset"] * reset + ["--method", _quoted(method.name), *words])
 

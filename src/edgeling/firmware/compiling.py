@@ -1,0 +1,90 @@
+"""Compiling firmware's sources, with a cache of objects that all programs share."""
+
+import contextlib
+import hashlib
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ..errors import DeviceError
+from ..format import write_atomically
+from ..runtime.folders import cache_folder
+from .sources import CXX_FLAGS, FLAGS, INCLUDES, included, optimization
+
+_KEPT_OBJECTS = 1000
+_SECONDS = 600
+
+
+def run_compiler(command: Sequence[str], folder: Path) -> str:
+    try:
+        finished = subprocess.run(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            timeout=_SECONDS,
+            check=False,
+        )
+    except OSError as error:
+        raise DeviceError(f"cannot run {command[0]}: {error.strerror}. Give the name or path of a compiler.") from None
+    except subprocess.TimeoutExpired:
+        raise DeviceError(f"{command[0]} did not finish in {_SECONDS} s. Check that it runs by itself.") from None
+    text = finished.stdout.decode(errors="replace")
+    if finished.returncode:
+        lines = text.splitlines()
+        first = next((n for n, line in enumerate(lines) if "error" in line or "undefined" in line), 0)
+        raise DeviceError(
+            f"the firmware did not build with {command[0]}, which must take GCC's flags and have C++17 and a C "
+            "library. It said:\n" + "\n".join(lines[first : first + 12])
+        )
+    return text
+
+
+def write_tree(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def compile_all(
+    compiler: Sequence[str], names: Sequence[str], files: Mapping[str, bytes], folder: Path, *, cached: bool = True
+) -> list[str]:
+    """The objects' names in `folder`, which holds the files. The compiler's own flags come last, and so win."""
+    cache = cache_folder() / "firmware"
+    version = run_compiler([compiler[0], "--version"], folder) if cached else ""
+
+    def build(name: str) -> str:
+        flags = (optimization(name), *FLAGS, *CXX_FLAGS * name.endswith(".cpp"), *(f"-I{each}" for each in INCLUDES))
+        command = [compiler[0], *flags, *compiler[1:], "-c", name, "-o", f"{name}.o"]
+        digest = hashlib.sha256(repr((version, command)).encode())
+        for each in included(name, files):
+            digest.update(hashlib.sha256(files[each]).digest())
+        kept, made = cache / f"{digest.hexdigest()[:32]}.o", folder / f"{name}.o"
+        if not cached or not _restore(kept, made):
+            run_compiler(command, folder)
+            with contextlib.suppress(OSError):  # Without a cache, the next build is only slower.
+                if cached:
+                    cache.mkdir(parents=True, exist_ok=True)
+                    content = made.read_bytes()
+                    write_atomically(kept, hashlib.sha256(content).digest() + content)
+        return f"{name}.o"
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        objects = list(pool.map(build, names))
+    with contextlib.suppress(OSError):
+        for old in sorted(cache.glob("*.o"), key=lambda path: path.stat().st_mtime)[:-_KEPT_OBJECTS]:
+            old.unlink()
+    return objects
+
+
+def _restore(kept: Path, made: Path) -> bool:
+    """An entry starts with the hash of the rest."""
+    try:
+        entry = kept.read_bytes()
+        kept.touch()
+    except OSError:
+        return False
+    return entry[:32] == hashlib.sha256(entry[32:]).digest() and bool(made.write_bytes(entry[32:]))

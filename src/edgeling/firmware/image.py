@@ -1,0 +1,105 @@
+"""Firmware for a simulated board, and what it takes of flash and RAM."""
+
+import os
+import re
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import DeviceError
+from .boards import Board
+from .compiling import compile_all, run_compiler, write_tree
+from .needs import Needs
+from .sources import LINKER_SCRIPT, Sources
+
+_OUTPUT_SECTION = re.compile(r"^\.(vectors|text|stack|data|bss)\s+0x\w+\s+(0x\w+)", re.MULTILINE)
+_INPUT_SECTION = re.compile(r"^ \.(text|literal|rodata)\S*\s+0x\w+\s+(0x\w+) (\S+)", re.MULTILINE)
+_PARTS = {
+    "program/model": "program",
+    "program/registry": "kernels",
+    "kernels/": "kernels",
+    "vendor/": "kernels",
+    "firmware/simulator/xtensa_arithmetic": "libraries",
+    "firmware/simulator/": "start-up",
+    "firmware/": "core",
+    "core/": "core",
+    "program/": "core",
+}
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """In bytes, by part."""
+
+    flash: dict[str, int]
+    ram: dict[str, int]
+    complete: bool
+    """False where there was no compiler, and only what the file tells is counted."""
+
+    @property
+    def flash_bytes(self) -> int:
+        return sum(self.flash.values())
+
+    @property
+    def ram_bytes(self) -> int:
+        return sum(self.ram.values())
+
+    @staticmethod
+    def at_least(needs: Needs) -> "Sizes":
+        ram = {"tensors": sum(needs.blocks[:-1]), "scratch": needs.blocks[-1]}
+        return Sizes({"program": len(needs.file.data)}, ram, False)
+
+
+@dataclass(frozen=True)
+class Image:
+    elf: bytes
+    sizes: Sizes
+
+
+def link_flags(board: Board, stack_bytes: int) -> list[str]:
+    """With the C library's faster build: its smallest one copies a byte at a time."""
+    symbols = f"-Wl,--defsym=board_vectors={board.vectors:#x},--defsym=board_stack_bytes={stack_bytes}"
+    return ["-nostartfiles", "--picolibc-buildtype=release", "-Wl,--gc-sections", symbols]
+
+
+def _vendor_files() -> dict[str, bytes]:
+    if not (name := os.environ.get("EDGELING_VENDOR_KERNELS")):
+        return {}
+    if not name.endswith((".c", ".cpp")) or not os.path.isfile(name):
+        raise DeviceError(f"EDGELING_VENDOR_KERNELS is '{name}'. Set it to the path of a .c or .cpp file.")
+    return {f"vendor/kernels{Path(name).suffix}": Path(name).read_bytes()}
+
+
+def build_image(needs: Needs, board: Board, sources: Sources | None = None) -> Image:
+    compiler, sources, vendor = board.find_compiler(), sources or Sources.of(needs), _vendor_files()
+    if os.environ.get("EDGELING_MAX_ISA") == "generic" and board.target == "cortex-m":
+        compiler.append("-DEDGELING_NO_HELIUM")
+    files = {**sources.files, **vendor}
+    with tempfile.TemporaryDirectory(prefix="edgeling-") as name:
+        write_tree(folder := Path(name), files)
+        objects = compile_all(compiler, (*sources.library, *sources.simulator(board)), files, folder)
+        if vendor:  # It may include files beside it, which the cache would not see change.
+            beside = Path(os.environ["EDGELING_VENDOR_KERNELS"]).absolute().parent
+            objects += compile_all([*compiler, "-O2", f"-I{beside}"], list(vendor), files, folder, cached=False)
+        script = ("-T", LINKER_SCRIPT, "-Wl,-Map=map")
+        run_compiler([*compiler, *link_flags(board, sources.stack_bytes), *script, *objects, "-o", "elf"], folder)
+        return Image((folder / "elf").read_bytes(), _read_map((folder / "map").read_text(errors="replace"), needs))
+
+
+def _read_map(text: str, needs: Needs) -> Sizes:
+    text = text.partition("Linker script and memory map")[2]
+    sections = Counter({name: int(size, 16) for name, size in _OUTPUT_SECTION.findall(text)})
+    flash = Counter(dict.fromkeys(("program", "kernels", "core", "messages", "libraries", "start-up"), 0))
+    for kind, size, source in _INPUT_SECTION.findall(text):
+        part = next((part for prefix, part in _PARTS.items() if source.startswith(prefix)), "libraries")
+        flash["messages" if kind == "rodata" and part in ("core", "kernels") else part] += int(size, 16)
+    flash["start-up"] += sections["vectors"] + sections["text"] + sections["data"] - flash.total()
+    ram = Sizes.at_least(needs).ram
+    ram |= {"tables": sections["data"] + sections["bss"] - sum(ram.values()), "stack": sections["stack"]}
+    return Sizes(dict(flash), ram, True)
+
+
+def measure_sizes(needs: Needs) -> Sizes:
+    """On the board of the program's target."""
+    return build_image(needs, needs.board).sizes if needs.board.has_compiler() else Sizes.at_least(needs)
