@@ -9,6 +9,7 @@ from ..errors import ExportError
 
 if TYPE_CHECKING:
     from ..compiler import Program
+    from ..quantize.groupwise import GroupWise
     from ..targets import Target
 
 
@@ -16,7 +17,7 @@ def export(
     model: str,
     *,
     target: str | Target = "cpu",
-    quantize: str | None = None,
+    quantize: str | GroupWise | None = None,
     max_context: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     params: str | os.PathLike[str] | None = None,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from ...errors import ExportError
 from . import given, value
@@ -39,6 +39,13 @@ class LanguageOptions:
         from ...models.language.compilation import recipe_name
 
         return recipe_name(quantize) if quantize and _is_language_model(model) else quantize
+
+    def calibration(self, source: "Source", recipe: Any) -> Any:
+        """In place of the user's. None for any other kind of model."""
+        from ...models.language.compilation import random_calibration
+        from ...models.language.decoder import Decoder
+
+        return random_calibration(source.model, recipe) if isinstance(source.model, Decoder) else None
 
     def load(self, model: str, loading: ModelOptions) -> "Source":
         """Any kind of model. An option that would do nothing for its kind is an error."""

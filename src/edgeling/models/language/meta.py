@@ -37,6 +37,8 @@ _READ = {
     *("rope_theta", "use_scaled_rope", "rope_scale_factor", "max_seq_len"),
 }
 _HARMLESS = {"max_batch_size", "dropout", "use_kv_cache", "model_parallel_size"}
+# By width and depth. Llama 3.2 1B and 3B need another factor than the rest, and their params.json does not say so.
+_SCALE_FACTORS = {(2048, 16): 32, (3072, 28): 32}
 
 
 def _hidden(params: Settings) -> int:
@@ -50,7 +52,8 @@ def _hidden(params: Settings) -> int:
 def _rope(params: Settings, head_dim: int) -> Rope:
     scaling = {"rope_theta": params.get("rope_theta", 10_000)}
     if params.flag("use_scaled_rope"):
-        scaling |= {"rope_type": "llama3", "factor": params.number("rope_scale_factor", 8)}
+        usual = _SCALE_FACTORS.get((params.count("dim"), params.count("n_layers")), 8)
+        scaling |= {"rope_type": "llama3", "factor": params.number("rope_scale_factor", usual)}
         scaling |= {"low_freq_factor": 1, "high_freq_factor": 4, "original_max_position_embeddings": 8192}
     trained = None if params.get("max_seq_len") is None else params.count("max_seq_len")
     return read_rope(Settings(scaling, params.origin), head_dim, trained)

@@ -14,6 +14,12 @@ FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
 class Repository:
     name: str
 
+    @property
+    def _cure(self) -> str:
+        return (
+            "Give a folder that has the whole model" if os.path.isdir(self.name) else "Check the name and the network"
+        )
+
     def find(self, file: str) -> Path | None:
         """Downloads it if need be. None if there is no such file."""
         if os.path.isdir(self.name):
@@ -36,7 +42,7 @@ class Repository:
 
     def require(self, file: str) -> Path:
         if (path := self.find(file)) is None:
-            raise ExportError(f"hf:{self.name} has no {file}. Give a repository or a folder that has the whole model.")
+            raise ExportError(f"hf:{self.name} has no {file}. {self._cure}.")
         return path
 
     def holds_generator(self) -> bool:
@@ -63,6 +69,6 @@ class Repository:
                     raise index.invalid("weight_map", "the name of a file in the same folder for each tensor")
                 return [self.require(shard) for shard in sorted(set(places.values()))]
         raise ExportError(
-            f"hf:{self.name} has no model.safetensors or pytorch_model.bin. Give a repository or a folder that has "
-            "the weights, or pass --no-pretrained for random ones."
+            f"hf:{self.name} has no model.safetensors or pytorch_model.bin. {self._cure}, or pass --no-pretrained "
+            "for random weights."
         )
