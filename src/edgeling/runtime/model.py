@@ -22,7 +22,8 @@ from .structure import Interface
 
 _MANIFEST_KEY = b"edgeling.manifest"
 _MANIFEST_VERSION = 1
-_ALIGNMENT = 64
+_ALIGNMENT, _LEAST_ALIGNMENT = 64, 16
+_LARGE_BYTES = 2**30
 _MAX_THREADS = 256
 
 
@@ -118,7 +119,9 @@ class Model:
 
 def _aligned_copy(data: bytes | bytearray | memoryview) -> np.ndarray:
     source = np.frombuffer(data if memoryview(data).c_contiguous else bytes(data), np.uint8)
-    if isinstance(data, bytes) and source.ctypes.data % _ALIGNMENT == 0:
+    # The best alignment is not worth a second copy of a large model.
+    enough = _ALIGNMENT if source.size < _LARGE_BYTES else _LEAST_ALIGNMENT
+    if isinstance(data, bytes) and source.ctypes.data % enough == 0:
         return source
     padded = np.empty(source.size + _ALIGNMENT, np.uint8)
     copy = padded[-padded.ctypes.data % _ALIGNMENT :][: source.size]
@@ -142,7 +145,7 @@ def load(
     plugins: Iterable[str | os.PathLike[str]] = (),
     delegate_options: Mapping[str, str] | None = None,
 ) -> Model:
-    """Load a .pte file from its path, which is mapped, or from its bytes, which are copied.
+    """Load a .pte file from its path, which is mapped, or from its bytes, which may be copied.
 
     `threads` defaults to one per core, at most 8. `low_memory` uses weights in place even where a transformed copy
     would be faster. A program that needs more than `memory_limit` bytes (16 GiB) is refused. `plugins` are shared
