@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from ..devices import find_device
 from ..errors import InputError
-from .console import log, reporting
+from .console import log, printable, reporting
 from .export_options import flag, value
 from .options import AdbHost, DeviceName, File, Json, MemoryLimit, Threads
 
@@ -110,8 +110,7 @@ def _streaming(wanted: bool) -> Iterator[Callable[[str], None]]:
     on_terminal, encoding = stream.isatty(), stream.encoding or "utf-8"
 
     def show(text: str) -> None:
-        shown = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
-        data = (shown if on_terminal else text).encode(encoding, "backslashreplace") if wanted else b""
+        data = (printable(text) if on_terminal else text).encode(encoding, "backslashreplace") if wanted else b""
         if descriptor is None:
             print(data.decode(encoding), end="", file=stream, flush=True)
         while descriptor is not None and data:
