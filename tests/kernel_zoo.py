@@ -11,6 +11,7 @@ from harness import Function, assert_matches
 from torch import nn
 
 import edgeling
+from edgeling.quantize import GroupWise
 
 _ops = torch.ops.quantized_decomposed
 
@@ -81,6 +82,7 @@ def _floats(m, image, heads, *inputs):
         *(F.max_pool2d(image, 3, 2, 1), F.avg_pool2d(image, 2), image.mean((2, 3)), F.layer_norm(image, (11,))),
         *(image.softmax(-1), F.gelu(image), F.rms_norm(image, (70, 9, 11)), image[0] @ image[0].mT),
         F.scaled_dot_product_attention(heads, heads * 2, heads.sin(), heads[0, :1, :, 0]),
+        F.scaled_dot_product_attention(heads[:, :, :1], heads * 2, heads.repeat(1, 1, 1, 11).cos()),
     ]
 
 
@@ -96,21 +98,28 @@ def _extremes(m, *inputs):
     return [layer(requantized(x, 1.0, -128)) for layer, x in zip(m.layers, inputs, strict=True)]
 
 
+def _groups(m, tokens, *inputs):
+    return [m.table(tokens), *(layer(x) for layer in m.layers for x in inputs)]
+
+
 @dataclass
 class Zoo:
     module: nn.Module
     inputs: tuple
     step: float | None = None
     """The results' quantization step, or 0 if they are exact."""
+    recipe: object = None
 
     def __post_init__(self):
-        self.buffer = edgeling.export(self.module, self.inputs).buffer
+        self.buffer = edgeling.export(self.module, self.inputs, quantize=self.recipe).buffer
         with torch.no_grad():
             self.expected = self.module(*self.inputs)
 
     def check(self, outputs):
         for actual, expected in zip(map(torch.as_tensor, outputs), self.expected, strict=True):
-            if self.step is None:
+            if self.recipe:
+                assert_matches(actual, expected, decibels=18)
+            elif self.step is None:
                 assert_matches(actual, expected)
             else:
                 errors = (actual - expected).abs()
@@ -132,6 +141,14 @@ def zoo(kind):
             layer.weight, layer.bias = nn.Parameter(weight.double()), None
         result.expected = [layer(x.double()).detach().float() for layer, x in zip(exact, result.inputs, strict=True)]
         return result
+    if kind == "groups":
+        # The first layer shares the table, and so has 8 bits. One-hot rows are mixed into the largest levels.
+        table, layers = nn.Embedding(90, 77), nn.ModuleList([nn.Linear(77, 90), nn.Linear(77, 57)])
+        layers[0].weight = table.weight
+        for layer in layers:
+            layer.weight.data[:8] = 3 * layer.weight.std() * torch.eye(77)[:8] * torch.tensor([[1], [-1]] * 4)
+        inputs = (torch.arange(90), torch.eye(77), *(torch.randn(rows, 77) for rows in (2, 7, 15)))
+        return Zoo(Function(_groups, table=table, layers=layers), inputs, 0, GroupWise(embedding_bits=8))
     layers, inputs = nn.ModuleList(), [torch.randn(1, 70, 9, 11), torch.randn(1, 2, 53, 21)]
     for layer, shape in _layers():
         layers.append(layer if kind == "floats" else QuantizedLayer(layer))

@@ -3,6 +3,7 @@
 #include "ukernels/gemm.h"
 #include "ukernels/rearrange.h"
 #include "ukernels/rows.h"
+#include "ukernels/vector_products.h"
 #include "ukernels/winograd.h"
 
 namespace edgeling {
@@ -63,7 +64,7 @@ void sum_pool(const Patch& patch, float divisor, float* out) {
 
 extern const FloatKernels EDGELING_TABLE;
 const FloatKernels EDGELING_TABLE = {
-    kTilePanels * kPanel, multiply<FloatProduct>, convolve_depthwise<float>, {winograd_kernels<FloatWinograd>(2), winograd_kernels<FloatWinograd>(4)}, max_pool, sum_pool, activate, scale, exponentiate, normalize, transpose_matrix, pack_panel,
+    kTilePanels * kPanel, multiply<FloatProduct>, convolve_depthwise<float>, {winograd_kernels<FloatWinograd>(2), winograd_kernels<FloatWinograd>(4)}, max_pool, sum_pool, activate, scale, exponentiate, normalize, transpose_matrix, pack_panel, dot_rows, combine_rows,
 };
 
 }  // namespace edgeling

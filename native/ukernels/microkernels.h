@@ -128,6 +128,12 @@ struct Patch {
   int64_t height, width, step_y, step_x, channels;
 };
 
+// Rows of `length` floats, `stride` apart.
+struct Rows {
+  const float* first;
+  int64_t stride, count, length;
+};
+
 struct FloatKernels {
   int64_t strip;  // The columns of the GEMM's tile.
   void (*gemm)(const Gemm& gemm);
@@ -152,6 +158,9 @@ struct FloatKernels {
   // Writes a panel of `depth` steps from up to 16 columns, with zeros for the rest. One of the strides is 1.
   void (*pack_panel)(const float* from, int64_t step_stride, int64_t column_stride, int64_t depth, int64_t columns,
                      float* panel);
+
+  void (*dot_rows)(const float* x, const Rows& rows, float* y);      // y[r] = x . row r
+  void (*combine_rows)(const float* x, const Rows& rows, float* y);  // y = the sum of x[r] * row r
 };
 
 // Activations are uint8 and weights int8. Sums are exact.
@@ -180,9 +189,36 @@ struct IntegerKernels {
   void (*look_up)(const uint8_t* x, const uint8_t* table, uint8_t* y, int64_t count);
 };
 
+// Group-wise weights are [panels][groups] blocks. A block is the steps of 32 weights for each column, and then a
+// bfloat16 scale for each column.
+constexpr int64_t kWeightGroup = 32;
+static constexpr int64_t weight_block_bytes(int bits) { return kPanel * (kWeightGroup * bits / 8 + 2); }
+
+struct InputGroup {
+  int8_t levels[kWeightGroup];
+  float scale;
+  int32_t start;  // What the instruction set's sums start from.
+};
+
+struct GroupedProduct {
+  const InputGroup* inputs;  // [rows][groups]
+  int64_t rows, groups;
+  const uint8_t* weights;
+  int64_t columns;
+  Epilogue epilogue;  // As for float sums.
+};
+
+struct GroupedKernels {
+  int64_t tile_rows;
+  // Multiplies by the factors, then mixes and quantizes each group.
+  void (*quantize_row)(const float* row, const float* factors, int64_t count, InputGroup* to);
+  void (*multiply)(const GroupedProduct& product);
+};
+
 struct Microkernels {
   const FloatKernels& f32;
   const IntegerKernels& i8;
+  const GroupedKernels* grouped;  // For 4 and for 8 bits.
   // Wide kernels for Winograd, on a set whose byte products are only about twice as fast as they are.
   const IntegerKernels* wide_i8 = nullptr;
 };

@@ -18,7 +18,7 @@ from edgeling.devices import Call, Setup, find_device
 from edgeling.runtime import library
 
 ROOT = Path(__file__).resolve().parents[2]
-KINDS = ("floats", "integers", "extremes")
+KINDS = ("floats", "integers", "extremes", "groups")
 X86 = ("generic", "avx2", "avx2_vnni", "avx512", "avx512_vnni")
 SETS = X86 if platform.machine() == "x86_64" else ("generic", "neon", "neon_dot")
 

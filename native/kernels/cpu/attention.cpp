@@ -1,58 +1,40 @@
 // Attention, a block of queries at a time, so that the scores never leave the cache.
-#include <math.h>
-
-#include "kernels/cpu/layer.h"
+#include "kernels/cpu/attention.h"
 
 namespace edgeling::kernels {
 namespace {
 
 constexpr int64_t kBlockRows = 48;
 
-// Some of the heads of a tensor that is [batch][heads][tokens][features] or [batch][tokens][heads][features].
-struct Heads {
-  float* data;
-  int64_t tokens, features;
-  int64_t batch_stride, head_stride, token_stride;
-
-  float* at(int64_t batch, int64_t head, int64_t token) const {
-    return data + batch * batch_stride + head * head_stride + token * token_stride;
-  }
-};
-
-Status read_heads(Context& ctx, const Tensor& tensor, bool tokens_first, int64_t first, int64_t count, int64_t batch,
-                  Heads& heads) {
-  EL_REQUIRE(tensor.rank == 4 && tensor.dtype == DType::kFloat32 && tensor.size(0) == batch && tensor.size(3) > 0,
-             "shape {} is not a batch of {} with heads", tensor, batch);
-  const int64_t all = tensor.size(tokens_first ? 2 : 1), tokens = tensor.size(tokens_first ? 1 : 2),
-                features = tensor.size(3);
-  EL_REQUIRE(first >= 0 && count > 0 && count <= all && first <= all - count, "shape {} lacks the heads", tensor);
-  heads = {static_cast<float*>(tensor.data),
-           tokens,
-           features,
-           all * tokens * features,
-           tokens_first ? features : tokens * features,
-           tokens_first ? all * features : features};
-  if (tokens && batch) heads.data += first * heads.head_stride;
-  return kOk;
-}
-
-Status read_mask(Context& ctx, const Tensor& mask, const Shape& scores, Heads& heads) {
-  EL_REQUIRE(mask.rank == 4 && mask.dtype == DType::kFloat32 && mask.size(3) == scores[3],
-             "the mask, {}, does not fit {}", mask, scores);
+template <class Element>
+Status read_mask(Context& ctx, const Tensor& mask, const Shape& scores, HeadsOf<Element>& heads) {
+  EL_REQUIRE(mask.rank == 4 && mask.size(3) == scores[3], "the mask, {}, does not fit {}", mask, scores);
   Shape strides = mask.shape().strides();
   for (int i = 0; i < 3; ++i) {
     EL_REQUIRE(mask.size(i) == 1 || mask.size(i) == scores[i], "the mask, {}, does not fit {}", mask, scores);
     if (mask.size(i) == 1) strides[i] = 0;
   }
-  heads = {static_cast<float*>(mask.data), scores[2], scores[3], strides[0], strides[1], strides[2]};
+  heads = {static_cast<Element*>(mask.data), scores[2], scores[3], strides[0], strides[1], strides[2]};
   return kOk;
 }
 
-struct Attention {
+struct BlockAttention : Attention {
   const FloatKernels& kernels;
-  Heads query{}, key{}, value{}, mask{}, out{};
-  float scale = 1;
-  bool causal = false, zero_when_masked = false;
+
+  Opening opening(int64_t batch, int64_t token) const {
+    if (open.data) return Opening(open.at(batch, 0, token), key.tokens);
+    return Opening(causal ? min(key.tokens, token + 1) : key.tokens);
+  }
+
+  // Leaves out the keys after the last that any query sees: the empty part of a cache.
+  void trim() {
+    int64_t end = 1;
+    for (int64_t row = batch * query.tokens - 1; row >= 0; --row) {
+      const uint8_t* rest = open.at(row / query.tokens, 0, row % query.tokens) + end;
+      end += Opening(rest, key.tokens - end).end;
+    }
+    key.tokens = value.tokens = end;
+  }
 
   int64_t score_stride() const { return round_up(key.tokens, kPanel); }
   int64_t key_floats() const { return product(score_stride(), key.features); }
@@ -77,18 +59,21 @@ struct Attention {
     gemm.pixel_stride = query.token_stride * 4;
     gemm.run_words = query.features;
     gemm.b = keys;
-    gemm.columns = causal ? min(stride, round_up(rows.begin + rows.count, kPanel)) : stride;
+    for (int64_t r = 0; r < rows.count; ++r) {
+      gemm.columns = max(gemm.columns, round_up(opening(batch, rows.begin + r).end, kPanel));
+    }
     gemm.epilogue = {scores, stride};
     kernels.gemm(gemm);
 
     float factors[kBlockRows];
     for (int64_t r = 0; r < rows.count; ++r) {
       float* row = scores + r * stride;
-      const int64_t seen = causal ? min(key.tokens, rows.begin + r + 1) : key.tokens;
+      const Opening seen = opening(batch, rows.begin + r);
+      if (seen.gaps) close_gaps(open.at(batch, 0, rows.begin + r), row, seen.end);
       const float sum =
-          kernels.exponentiate(row, scale, mask.data ? mask.at(batch, head, rows.begin + r) : nullptr, row, seen);
-      if (causal) memset(row + seen, 0, (key.tokens - seen) * sizeof(float));
-      factors[r] = sum == 0 && zero_when_masked ? 0 : 1 / sum;
+          kernels.exponentiate(row, scale, mask.data ? mask.at(batch, head, rows.begin + r) : nullptr, row, seen.end);
+      memset(row + seen.end, 0, (key.tokens - seen.end) * sizeof(float));
+      factors[r] = inverse(sum);
     }
 
     gemm.a = scores;
@@ -113,7 +98,7 @@ Status attention(Context& ctx, const Tensor& query, const Tensor& key, const Ten
       query.rank == 4 && first_heads.size == 3 && tokens_first.size == 3 && key_heads > 0 && heads % key_heads == 0,
       "the arguments are not valid");
   const int64_t batch = query.size(0);
-  Attention job{ctx.microkernels().f32};
+  BlockAttention job{{batch, heads, key_heads}, ctx.microkernels().f32};
   job.scale = static_cast<float>(scale), job.causal = causal, job.zero_when_masked = zero_when_masked;
   EL_TRY(read_heads(ctx, query, tokens_first[0], first_heads[0], heads, batch, job.query));
   EL_TRY(read_heads(ctx, key, tokens_first[1], first_heads[1], key_heads, batch, job.key));
@@ -121,12 +106,25 @@ Status attention(Context& ctx, const Tensor& query, const Tensor& key, const Ten
   EL_REQUIRE(job.key.features == job.query.features && job.value.tokens == job.key.tokens && job.key.tokens > 0,
              "the query {}, key {} and value {} do not fit together", query, key, value);
   const int64_t tokens = job.query.tokens;
-  if (mask) EL_TRY(read_mask(ctx, *mask, Shape::of(batch, heads, tokens, job.key.tokens), job.mask));
+  if (mask && mask->dtype == DType::kBool) {
+    EL_REQUIRE(job.scale > 0 && !causal, "a boolean mask needs a positive scale, and no causal one beside it");
+    EL_TRY(read_mask(ctx, *mask, Shape::of(batch, 1, tokens, job.key.tokens), job.open));
+  } else if (mask) {
+    EL_REQUIRE(mask->dtype == DType::kFloat32, "the mask cannot be {}", mask->dtype);
+    EL_TRY(read_mask(ctx, *mask, Shape::of(batch, heads, tokens, job.key.tokens), job.mask));
+  }
   EL_TRY(ctx.resize(out, Shape::of(batch, tokens, heads, job.value.features)));
   EL_TRY(read_heads(ctx, out, true, 0, heads, batch, job.out));
+  const bool adds_mask = mask && mask->dtype != DType::kBool;
+  if (tokens == 1 && !adds_mask && !causal) {
+    const SingleTokenAttention plan(ctx, job);
+    if (ctx.ready()) plan.run(ctx, job);
+    return kOk;
+  }
   const ThreadBuffers buffers(ctx, product(job.key_floats() + job.value_floats() + kBlockRows * job.score_stride(), 4));
   if (!ctx.ready()) return kOk;
 
+  if (job.open.data) job.trim();
   int64_t blocks = ceil_div(tokens, kBlockRows);
   if (batch * heads % ctx.threads()) blocks = min(tokens, round_up(blocks, ctx.threads()));
   buffers.forget(ctx);

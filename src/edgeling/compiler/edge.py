@@ -70,6 +70,12 @@ class EdgeProgram:
         result._custom, result.partitions, result._captured = self._custom, self.partitions, self._captured
         return result
 
+    def _restarted(self, graphs: Mapping[str, Graph]) -> EdgeProgram:
+        """With these graphs as what bundles and records compare with."""
+        result = self._with(graphs, None)
+        result._captured = graphs
+        return result
+
     @property
     def graphs(self) -> Mapping[str, Graph]:
         return {name: method.graph for name, method in self._methods.items()}

@@ -12,7 +12,7 @@ from .. import targets
 from ..errors import ExportError
 from ..frontend import capture
 from ..frontend.capture import as_example
-from .edge import checked_metadata, to_edge
+from .edge import EdgeProgram, checked_metadata, to_edge
 from .program import Program
 from .recipes import recipe_for
 
@@ -42,14 +42,22 @@ def _capture_all(model: Any, inputs: Any, dynamic_shapes: Any, methods: Any) -> 
 
 
 def _quantize(
-    programs: dict[str, ExportedProgram], recipe: Any, calibration: Any
-) -> tuple[dict[str, ExportedProgram], dict[str, Any]]:
-    """The quantized programs, and what the file records about them."""
+    programs: dict[str, ExportedProgram], target: targets.Target, recipe: Any, calibration: Any
+) -> tuple[EdgeProgram, dict[str, Any]]:
+    """The quantized program, and what the file records about each method."""
+    from ..quantize.groupwise import GroupWise
+    from ..quantize.groupwise.pipeline import quantize_graphs
     from ..quantize.pipeline import quantize_programs
 
+    if isinstance(recipe, GroupWise):
+        edge = to_edge(programs)
+        graphs, reports = quantize_graphs(edge.graphs, programs, recipe, calibration)
+        return edge._restarted(graphs), reports
+    if isinstance(target, targets.ExpandingTarget):
+        programs = {name: target.expand(program) for name, program in programs.items()}
     results = quantize_programs(programs, recipe, calibration)
-    reports = {name: dataclasses.asdict(report) for name, (_, report) in results.items()}
-    return {name: program for name, (program, _) in results.items()}, {"quantization": reports}
+    edge = to_edge({name: program for name, (program, _) in results.items()})
+    return edge, {name: report for name, (_, report) in results.items()}
 
 
 def export(
@@ -77,13 +85,9 @@ def export(
         raise ExportError("calibration data has no use without a recipe. Pass quantize='int8' too.")
     recipe = recipe_for(target, quantize)
     programs = _capture_all(model, example_inputs, dynamic_shapes, methods)
-    if recipe is not None:
-        if isinstance(target, targets.ExpandingTarget):
-            programs = {name: target.expand(program) for name, program in programs.items()}
-        programs, report = _quantize(programs, recipe, calibration)
-        metadata = report | metadata
-    return (
-        to_edge(programs)
-        .lower(target, custom_operators=custom_operators)
-        .to_program(metadata=metadata, named_data=named_data)
-    )
+    if recipe is None:
+        edge = to_edge(programs)
+    else:
+        edge, reports = _quantize(programs, target, recipe, calibration)
+        metadata = {"quantization": {name: dataclasses.asdict(report) for name, report in reports.items()}} | metadata
+    return edge.lower(target, custom_operators=custom_operators).to_program(metadata=metadata, named_data=named_data)

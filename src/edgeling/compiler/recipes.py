@@ -3,6 +3,7 @@
 from typing import Any
 
 from .. import targets
+from ..errors import ExportError
 
 
 def recipe_for(target: targets.Target, quantize: Any) -> Any:
@@ -11,6 +12,11 @@ def recipe_for(target: targets.Target, quantize: Any) -> Any:
         return None
     if isinstance(quantize, str) and isinstance(target, targets.QuantizingTarget):
         return target.recipe(quantize)
-    from ..quantize.recipe import resolve
+    from ..quantize import groupwise, recipe
 
-    return resolve(quantize)
+    chosen = groupwise.NAMED.get(quantize, quantize) if isinstance(quantize, str) else quantize
+    if not isinstance(chosen, groupwise.GroupWise):
+        return recipe.resolve(chosen)
+    if not isinstance(target, targets.Cpu):
+        raise ExportError(f"group-wise weights need target 'cpu', not '{target.name}'. Use that, or another recipe.")
+    return chosen

@@ -27,6 +27,9 @@ from ..ir.sizes import linear_form, substitute
 from ..ops.dtypes import INTEGERS
 from .calls import to_torch, torch_call
 
+Observer = Callable[[Node, Callable[[Any], Any]], None]
+"""Called before each node, with a function that gives the content of its arguments."""
+
 
 def run_node(node: Node, look_up: Callable[[Any], Any]) -> list[Any]:
     """The results of a node that is not one of the IR's own. `look_up` gives the content of a value or a scalar."""
@@ -57,8 +60,10 @@ def _own_memory(tensor: torch.Tensor) -> torch.Tensor:
 
 
 class _Frame:
-    def __init__(self, state: dict[Value, torch.Tensor], symbols: dict[Symbol, Any]) -> None:
-        self.state, self.symbols = state, symbols
+    def __init__(
+        self, state: dict[Value, torch.Tensor], symbols: dict[Symbol, Any], observe: Observer | None = None
+    ) -> None:
+        self.state, self.symbols, self.observe = state, symbols, observe
         self.values: dict[Value, Any] = {}
         self.updates: list[tuple[Value, torch.Tensor]] = []
 
@@ -90,7 +95,7 @@ class _Frame:
         return f"expected {value.type}, here {expected}, but got {list(found)}" if differs else ""
 
     def region(self, graph: Graph, inputs: Sequence[Any]) -> list[Any]:
-        frame = _Frame(self.state, dict(self.symbols))
+        frame = _Frame(self.state, dict(self.symbols), self.observe)
         for value, content in zip(graph.inputs, inputs, strict=True):
             if problem := frame.bind(value, content):
                 raise InvalidGraphError(f"a region's input: {problem}")
@@ -110,6 +115,8 @@ class _Frame:
         return [self.look_up(output) for output in graph.outputs]
 
     def step(self, node: Node) -> list[Any]:
+        if self.observe:
+            self.observe(node, self.look_up)
         if node.operator is COND:
             branch = node.regions[0 if self.look_up(node["predicate"]) else 1]
             return self.region(branch, to_torch(node["operands"], self.look_up))
@@ -134,9 +141,11 @@ def evaluate_delegation(region: Delegation, inputs: Sequence[torch.Tensor], size
     return frame.region(region.graph, list(map(_own_memory, inputs)))
 
 
-def evaluate(graph: Graph, inputs: Sequence[Any], state: dict[Value, torch.Tensor] | None = None) -> list[Any]:
+def evaluate(
+    graph: Graph, inputs: Sequence[Any], state: dict[Value, torch.Tensor] | None = None, observe: Observer | None = None
+) -> list[Any]:
     """The graph's outputs. `state` holds the mutable buffers between calls: one that it lacks has its initial value."""
-    frame = _Frame({} if state is None else state, {})
+    frame = _Frame({} if state is None else state, {}, observe)
     given = dict(zip(graph.inputs, inputs, strict=True))
     for value, content in given.items():
         plain = _own_memory(content.detach()) if isinstance(content, torch.Tensor) else content

@@ -40,6 +40,26 @@ declare(
     "attention",
     FLOAT32,
 )
+declare(
+    "edgeling::rotate_halves(Tensor input, int first_head, int heads, Tensor cos, Tensor sin) -> Tensor",
+    "rotate_halves",
+    FLOAT32,
+)
+declare("edgeling::gate(Tensor input, int activation, bool gate_first) -> Tensor", "gate", FLOAT32)
+declare("edgeling::packed_embedding(Tensor weight, int columns, Tensor indices) -> Tensor", "packed_embedding", FLOAT32)
+
+declare(
+    "edgeling::grouped_linear(Tensor input, Tensor? residual, Tensor weight, Tensor factors, Tensor? bias, "
+    "int columns) -> Tensor",
+    "grouped_linear",
+    FLOAT32,
+    overwrites=["residual"],
+)
+declare(
+    "edgeling::grouped_embedding(Tensor weight, Tensor factors, int columns, Tensor indices) -> Tensor",
+    "grouped_embedding",
+    _BYTES,
+)
 
 declare(
     f"edgeling::quantized_conv2d(Tensor input, Tensor? residual, {_WINDOW}, int groups, {_INTEGER_WEIGHTS}) -> Tensor",

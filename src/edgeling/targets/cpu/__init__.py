@@ -1,11 +1,12 @@
 """Edgeling's runtime on a desktop or phone CPU: fused operators on NHWC images, with packed weights."""
 
 from ...ir import Graph, Node, rewrite
-from ...passes import canonical, decompose, has_kernel, layout, simplify
+from ...passes import canonical, decompose, has_kernel, layout, shapes, simplify
 from ...passes.duplicates import merge_duplicates
 from . import (
     attention,
     blocks,
+    decoders,
     fusion,
     integers,
     layers,
@@ -31,9 +32,9 @@ class Cpu:
         graph = rewrite(graph, [*attention.RECOGNIZE, *layers.RULES, *pooling.RULES, *norms.RULES])
         graph = layout.propagate_layout(graph)
         graph = layout.propagate_layout(rewrite(graph, [*attention.READ_IN_PLACE, pooling.pool_mean]))
-        graph = rewrite(graph, fusion.RULES)
+        graph = decoders.share_embeddings(rewrite(graph, [*fusion.RULES, *decoders.RULES]))
         graph = integers.fuse_integers(graph)
-        graph = merge_duplicates(rewrite(graph, [*packing.RULES, *layers.FINISH]))
+        graph = merge_duplicates(rewrite(graph, [*packing.RULES, *layers.FINISH, shapes.join_views]))
         return rewrite(graph, blocks.RULES)
 
     def supports(self, node: Node) -> bool:

@@ -12,6 +12,7 @@ from ...passes.nodes import ADD, SLICE, VIEW, are_floats, floats, producer_behin
 ATTENTION = "edgeling.attention.default"
 _BMM = "aten.bmm.default"
 _SWAP = (0, 2, 1, 3)  # between heads first and tokens first
+_WRITES = ("aten.index_put.default", "aten.slice_scatter.default", "aten.select_scatter.default")
 _OPERANDS = ("query", "key", "value")
 
 
@@ -21,10 +22,18 @@ def _with_heads(rewriter: Rewriter, value: Value) -> Value:
     return rewriter.view(value, (math.prod(shape[:-3]), *shape[-3:]))
 
 
-def _additive_mask(rewriter: Rewriter, mask: Value, scores: tuple[object, ...]) -> Value:
+def _is_cache(value: Value) -> bool:
+    """Whether it is a mutable buffer, or one with new entries written in."""
+    update = value.produced_by(*_WRITES)
+    return _is_cache(update["self"]) if update else value.initial is not None
+
+
+def _mask(rewriter: Rewriter, mask: Value, scores: tuple[object, ...], may_skip: bool) -> Value:
+    """With `may_skip`, a boolean mask for all heads stays boolean, and the kernel reads no key after the last open one.
+    Any other is added to the scores."""
     while (expansion := mask.produced_by("aten.expand_copy.default")) and expansion["self"].rank > 0:
         mask = expansion["self"]
-    if mask.dtype == DType.bool:
+    if mask.dtype == DType.bool and not (may_skip and mask.shape[-3:-2] in ((), (1,))):
         choices = (constant(torch.tensor(choice)) for choice in (0.0, -math.inf))
         mask = rewriter.call("aten.where.self", floats(mask.shape), mask, *choices)
     shape = (1,) * (len(scores) - mask.rank) + mask.shape
@@ -37,17 +46,25 @@ def _additive_mask(rewriter: Rewriter, mask: Value, scores: tuple[object, ...]) 
 
 
 def _attend(
-    rewriter: Rewriter, query: Value, key: Value, value: Value, mask: Value | None, **settings: object
+    rewriter: Rewriter,
+    query: Value,
+    key: Value,
+    value: Value,
+    mask: Value | None,
+    scale: float,
+    causal: bool,
+    zero_when_masked: bool,
 ) -> Value | None:
     shape = (*query.shape[:-1], value.shape[-1])
-    mask = mask and _additive_mask(rewriter, mask, (*query.shape[:-1], key.shape[-2]))
+    may_skip = _is_cache(key) and _is_cache(value) and not causal and scale > 0
+    mask = mask and _mask(rewriter, mask, (*query.shape[:-1], key.shape[-2]), may_skip)
     query, key, value = (_with_heads(rewriter, operand) for operand in (query, key, value))
     (batch, heads, tokens, _), key_heads = query.shape, key.shape[1]
     if not isinstance(heads, int) or not isinstance(key_heads, int) or heads % key_heads:
         return None
     result = floats((batch, tokens, heads, value.shape[3]))
     layout = (heads, key_heads, (0, 0, 0), (False, False, False))
-    attended = rewriter.call(ATTENTION, result, query, key, value, mask, *layout, **settings)
+    attended = rewriter.call(ATTENTION, result, query, key, value, mask, *layout, scale, causal, zero_when_masked)
     return rewriter.view(rewriter.permute(attended, _SWAP), shape)
 
 
@@ -99,7 +116,7 @@ def recognize_attention(rewriter: Rewriter, node: Node) -> Replacement:
     return None
 
 
-def _among_more_heads(rewriter: Rewriter, heads: Value) -> tuple[Value, Size]:
+def among_more_heads(rewriter: Rewriter, heads: Value) -> tuple[Value, Size]:
     """For [batch][tokens][heads][features] cut from longer rows: those rows as heads, and the index of the first."""
     view = heads.produced_by(VIEW)
     part = (view["self"] if view else heads).produced_by(SLICE)
@@ -124,10 +141,11 @@ def read_heads_in_place(rewriter: Rewriter, node: Node) -> Replacement:
         if tokens_first[-1]:
             operand = arrange(rewriter, operand, _SWAP)
         view = operand.produced_by(VIEW)
-        if name != "value" and (scaled := scaling((view["self"] if view else operand).producer)):
+        scaled = scaling((view["self"] if view else operand).producer)
+        if name != "value" and scaled and scaled[1] > 0:
             inner = scaled[0].produced_by(VIEW)
             operand, scale = rewriter.view(inner["self"] if inner else scaled[0], operand.shape), scale * scaled[1]
-        operands[name], first = _among_more_heads(rewriter, operand) if tokens_first[-1] else (operand, 0)
+        operands[name], first = among_more_heads(rewriter, operand) if tokens_first[-1] else (operand, 0)
         first_heads.append(first)
     return rebuild(rewriter, node, **operands, first_heads=first_heads, tokens_first=tokens_first, scale=scale)
 

@@ -32,6 +32,11 @@ _ACTIVATIONS = {
 }
 
 
+def activation_of(node: Node) -> Activation | None:
+    """Clamps aside."""
+    return Activation.GELU_TANH if node.arguments.get("approximate") == "tanh" else _ACTIVATIONS.get(node.operator.name)
+
+
 def _open_layer(rewriter: Rewriter, value: Any, result: Value) -> Node | None:
     """The layer that gives this value, if it has no activation yet and only the maker of `result` needs it."""
     if not isinstance(value, Value) or value.type != result.type:
@@ -93,12 +98,8 @@ def fuse_activation(rewriter: Rewriter, node: Node) -> Replacement:
         bounds = clamp_bounds(node)
         layer = bounds and replace(found["layer"], low=bounds[0], high=bounds[1])
     else:
-        approximate, slope = (
-            node.arguments.get("approximate") == "tanh",
-            number(node.arguments.get("negative_slope", 0)),
-        )
-        activation = Activation.GELU_TANH if approximate else _ACTIVATIONS[node.operator.name]
-        layer = slope is not None and replace(found["layer"], activation=activation, slope=slope)
+        slope = number(node.arguments.get("negative_slope", 0))
+        layer = slope is not None and replace(found["layer"], activation=activation_of(node), slope=slope)
     return move(rebuild(rewriter, found, layer=layer)) if layer else None
 
 

@@ -145,13 +145,33 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, *
         (tensor.transpose(1, 2) if swapped else tensor).narrow(1, first, count).repeat_interleave(heads // count, 1)
         for tensor, first, count, swapped in layouts
     )
-    scores = query @ key.mT * scale + (0 if mask is None else mask)
+    scores = query @ key.mT * scale
+    if mask is not None:
+        scores = scores.masked_fill(~mask, -math.inf) if mask.dtype == torch.bool else scores + mask
     if causal:
         scores = scores.masked_fill(torch.ones(scores.shape[-2:], dtype=torch.bool).triu(1), -math.inf)
     weights = scores.softmax(-1)
     if zero_when_masked:
         weights = weights.masked_fill((scores == -math.inf).all(-1, keepdim=True), 0)
     return (weights @ value).transpose(1, 2)
+
+
+@reference("edgeling.rotate_halves.default")
+def _rotate_halves(heads: Tensor, first: int, count: int, cos: Tensor, sin: Tensor) -> Tensor:
+    x = heads.narrow(2, first, count)
+    low, high = x.chunk(2, -1)
+    return x * cos.unsqueeze(2) + torch.cat((-high, low), -1) * sin.unsqueeze(2)
+
+
+@reference("edgeling.gate.default")
+def _gate(rows: Tensor, activation: int, gate_first: bool) -> Tensor:
+    gate, passed = rows.chunk(2, -1)[:: 1 if gate_first else -1]
+    return _FUNCTIONS[activation](gate) * passed
+
+
+@reference("edgeling.packed_embedding.default")
+def _packed_embedding(weight: Tensor, columns: int, indices: Tensor) -> Tensor:
+    return F.embedding(indices, unpack_dense(weight, columns, weight.shape[2], (1, 1), (1, 1)).flatten(1))
 
 
 @reference("edgeling.quantize.default")

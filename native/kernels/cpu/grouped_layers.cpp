@@ -1,0 +1,102 @@
+// Linear layers and embeddings with group-wise weights, which are read where the file has them.
+#include "kernels/cpu/embedding.h"
+#include "kernels/cpu/layer_arguments.h"
+
+namespace edgeling::kernels {
+namespace {
+
+constexpr int64_t kInputBlockBytes = 96 * 1024;  // The rows that stay in L2 while the panels pass.
+
+struct GroupedWeights {
+  const uint8_t* blocks;
+  const float* factors;
+  int64_t depth, groups, panels;
+  int bits;
+
+  const uint8_t* panel(int64_t index) const { return blocks + index * groups * weight_block_bytes(bits); }
+};
+
+Status read_grouped(Context& ctx, const Tensor& weight, const Tensor& factors, int64_t columns, GroupedWeights& read) {
+  const int64_t depth = factors.numel();
+  EL_REQUIRE(factors.dtype == DType::kFloat32 && depth > 0 && columns > 0 && columns <= INT32_MAX &&
+                 weight.dtype == DType::kUInt8 && weight.rank == 3 && weight.size(0) == ceil_div(columns, kPanel) &&
+                 weight.size(1) == ceil_div(depth, kWeightGroup) &&
+                 (weight.size(2) == weight_block_bytes(4) || weight.size(2) == weight_block_bytes(8)),
+             "the weights, of shape {}, do not hold {} rows of {}", weight, columns, depth);
+  read = {weight.as<uint8_t>(), factors.as<float>(), depth,
+          weight.size(1),       weight.size(0),      weight.size(2) == weight_block_bytes(4) ? 4 : 8};
+  return kOk;
+}
+
+// The 32 weights of one column of a block.
+void restore_group(const uint8_t* block, int bits, int64_t column, float (&real)[kWeightGroup]) {
+  const uint32_t upper = load_unaligned<uint16_t>(block + weight_block_bytes(bits) - 2 * (kPanel - column));
+  const float scale = bit_cast<float>(upper << 16);
+  for (int k = 0; k < kWeightGroup; ++k) {
+    const uint8_t stored = block[k * bits / 32 * kStepBytes + column * 4 + k % 4];
+    real[k] = scale * static_cast<float>(bits == 8 ? static_cast<int8_t>(stored) : (stored >> (k & 4) & 15) - 8);
+  }
+  for (int half = kWeightGroup / 2; half > 0; half /= 2) {
+    for (int k = 0; k < kWeightGroup; ++k) {
+      if (k & half) continue;
+      const float a = real[k], b = real[k + half];
+      real[k] = a + b, real[k + half] = a - b;
+    }
+  }
+}
+
+}  // namespace
+
+Status grouped_linear(Context& ctx, const Tensor& input, const Tensor* residual, const Tensor& weight,
+                      const Tensor& factors, const Tensor* bias, int64_t columns, Tensor& out) {
+  GroupedWeights weights{};
+  EL_TRY(read_grouped(ctx, weight, factors, columns, weights));
+  EL_REQUIRE(input.rank > 0 && input.size(-1) == weights.depth, "the input has shape {}, and not {} features", input,
+             weights.depth);
+  EL_REQUIRE(!bias || (bias->dtype == DType::kFloat32 && bias->numel() == columns), "the bias is not valid");
+  const int64_t rows = input.numel(0, input.rank - 1), groups = weights.groups;
+  Layer layer = matrix_layer(rows, weights.depth, columns);
+  layer.epilogue.bias = bias ? bias->as<float>() : nullptr;
+  Shape shape = input.shape();
+  shape[shape.rank - 1] = columns;
+  EL_TRY(read_result(ctx, residual, shape, out, layer));
+  InputGroup* inputs = ctx.scratch<InputGroup>(product(rows, groups));
+  if (!ctx.ready() || rows == 0) return kOk;
+
+  const GroupedKernels& kernels = ctx.microkernels().grouped[weights.bits == 8];
+  ctx.parallel_ranges(rows, ceil_div(4096, weights.depth), [&](int64_t begin, int64_t end, int) {
+    for (int64_t r = begin; r < end; ++r) {
+      kernels.quantize_row(input.as<float>() + r * weights.depth, weights.factors, weights.depth, inputs + r * groups);
+    }
+  });
+
+  const int64_t fitting = max<int64_t>(kInputBlockBytes / (groups * sizeof(InputGroup)), 4 * kernels.tile_rows);
+  const int64_t block_rows = round_up(ceil_div(rows, ceil_div(rows, fitting)), kernels.tile_rows);
+  const int64_t worthwhile = max<int64_t>(product(rows, weights.depth, columns) / (kLeastParallelWork / 4), 1);
+  const int64_t wanted = ctx.threads() == 1 ? 1 : 2 * kTasksPerThread * ctx.threads();
+  const int64_t strips = min(min(wanted, worthwhile), weights.panels);
+  ctx.parallel(ceil_div(rows, block_rows) * strips, [&](int64_t task, int) {
+    const int64_t row = task / strips * block_rows;
+    const Piece panels(weights.panels, strips, task % strips);
+    const int64_t column = panels.begin * kPanel;
+    kernels.multiply({inputs + row * groups, min(block_rows, rows - row), groups, weights.panel(panels.begin),
+                      min(panels.count * kPanel, columns - column), layer.epilogue.at(row, column)});
+  });
+  return kOk;
+}
+
+Status grouped_embedding(Context& ctx, const Tensor& weight, const Tensor& factors, int64_t columns,
+                         const Tensor& indices, Tensor& out) {
+  GroupedWeights weights{};
+  EL_TRY(read_grouped(ctx, weight, factors, columns, weights));
+  return embed(ctx, indices, columns, weights.depth, out, [&](int64_t index, float* row) {
+    const uint8_t* block = weights.panel(index / kPanel);
+    for (int64_t k = 0; k < weights.depth; k += kWeightGroup, block += weight_block_bytes(weights.bits)) {
+      float real[kWeightGroup];
+      restore_group(block, weights.bits, index % kPanel, real);
+      for (int64_t i = 0; i < min(kWeightGroup, weights.depth - k); ++i) row[k + i] = real[i] * weights.factors[k + i];
+    }
+  });
+}
+
+}  // namespace edgeling::kernels

@@ -1,0 +1,57 @@
+// The keys are cut into chunks that fit L1, so that all queries of a key head share one read of them, and so that
+// threads have equal work however few the heads. Each chunk has a softmax of its own, and they are merged at the end.
+#include <math.h>
+
+#include "kernels/cpu/attention.h"
+
+namespace edgeling::kernels {
+namespace {
+
+constexpr int64_t kChunk = 32;
+
+}  // namespace
+
+SingleTokenAttention::SingleTokenAttention(Context& ctx, const Attention& job)
+    : most_chunks_(ceil_div(job.key.tokens, kChunk)),
+      values_(ctx.scratch<float>(product(job.heads, most_chunks_, job.value.features))),
+      maxima_(ctx.scratch<float>(product(job.heads, most_chunks_))),
+      sums_(ctx.scratch<float>(product(job.heads, most_chunks_))) {}
+
+void SingleTokenAttention::run(const Context& ctx, const Attention& job) const {
+  const FloatKernels& kernels = ctx.microkernels().f32;
+  const int64_t sharing = job.heads / job.key_heads, features = job.value.features;
+  for (int64_t b = 0; b < job.batch; ++b) {
+    const uint8_t* open = job.open.data ? job.open.at(b, 0, 0) : nullptr;
+    const Opening opening = open ? Opening(open, job.key.tokens) : Opening(job.key.tokens);
+    const int64_t chunks = ceil_div(opening.end, kChunk);
+    const int64_t grain = ceil_div(kLeastParallelWork / 8, sharing * kChunk * features);
+    ctx.parallel_ranges(job.key_heads * chunks, grain, [&](int64_t begin, int64_t end, int) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t key_head = task / chunks, chunk = task % chunks, first = chunk * kChunk;
+        const int64_t count = min(kChunk, opening.end - first);
+        const Rows keys{job.key.at(b, key_head, first), job.key.token_stride, count, job.key.features};
+        const Rows values{job.value.at(b, key_head, first), job.value.token_stride, count, features};
+        for (int64_t head = key_head * sharing; head < (key_head + 1) * sharing; ++head) {
+          const int64_t at = head * chunks + chunk;
+          float scores[kChunk], most = -INFINITY;
+          kernels.dot_rows(job.query.at(b, head, 0), keys, scores);
+          kernels.scale(scores, job.scale, count);
+          if (opening.gaps) close_gaps(open + first, scores, count);
+          for (int64_t t = 0; t < count; ++t) most = max(most, scores[t]);
+          maxima_[at] = most;
+          sums_[at] = kernels.exponentiate(scores, 1, nullptr, scores, count);
+          kernels.combine_rows(scores, values, values_ + at * features);
+        }
+      }
+    });
+    for (int64_t head = 0; head < job.heads; ++head) {
+      float *shares = maxima_ + head * chunks, *out = job.out.at(b, head, 0), total = 0;
+      kernels.exponentiate(shares, 1, nullptr, shares, chunks);
+      for (int64_t chunk = 0; chunk < chunks; ++chunk) total += shares[chunk] * sums_[head * chunks + chunk];
+      kernels.combine_rows(shares, {values_ + head * chunks * features, features, chunks, features}, out);
+      kernels.scale(out, job.inverse(total), features);
+    }
+  }
+}
+
+}  // namespace edgeling::kernels

@@ -1,0 +1,83 @@
+"""From a matrix of weights to the blocks that docs/format.md specifies, and back.
+
+Before rounding, each input feature is divided by a factor, and each group is mixed by a Walsh-Hadamard transform. A
+layer does the inverse to its input, so the product is the same. The factors give the finest steps to the features whose
+inputs are large, and the mixing spreads a group's outliers, of weights and inputs alike, over all 32 places.
+"""
+
+import functools
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+GROUP, PANEL = 32, 16
+_SCALE_BYTES = 2 * PANEL
+_CHUNK = 1 << 17  # weights at a time, which keeps the search in the cache
+_EXTREMES = (7.0, 7.5, 8.0, 8.5, 9.0)  # where a group's largest weight may fall, in steps; beyond 8 it is clipped
+
+
+def packed_bytes(columns: int, depth: int, bits: int) -> int:
+    return -(-columns // PANEL) * -(-depth // GROUP) * (PANEL * GROUP * bits // 8 + _SCALE_BYTES)
+
+
+@functools.cache
+def _hadamard() -> Tensor:
+    return functools.reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]], dtype=torch.float32)] * 5)
+
+
+def mixed_groups(rows: Tensor) -> Tensor:
+    """[..., groups, 32]. Mixing twice multiplies by 32."""
+    return F.pad(rows, (0, -rows.shape[-1] % GROUP)).unflatten(-1, (-1, GROUP)) @ _hadamard()
+
+
+def _ratio(numerator: Tensor | float, denominator: Tensor) -> Tensor:
+    return (numerator / denominator).nan_to_num(0, 0, 0)
+
+
+def _four_bit_scales(groups: Tensor) -> Tensor:
+    """Those of least squared error. A scale's sign puts the largest weight on the side that has the level -8."""
+    low, high = groups.amin(-1, keepdim=True), groups.amax(-1, keepdim=True)
+    largest = torch.where(-low > high, low, high)
+    unit = groups * _ratio(-1, largest)
+    best, most_explained = torch.zeros_like(largest), torch.zeros_like(largest)
+    for extreme in _EXTREMES:
+        levels = (unit * extreme).round_().clamp_(-8, 7)
+        overlap = (levels * unit).sum(-1, keepdim=True)
+        scales = _ratio(overlap, levels.square_().sum(-1, keepdim=True))
+        explained = overlap * scales
+        best, most_explained = torch.where(explained > most_explained, scales, best), explained.maximum(most_explained)
+    return best * -largest
+
+
+def _pack_panels(weights: Tensor, bits: int) -> Tensor:
+    groups = mixed_groups(F.pad(weights, (0, 0, 0, -len(weights) % PANEL))) / GROUP
+    if bits == 4:
+        scales = _four_bit_scales(groups).bfloat16()
+        levels = (groups * _ratio(1, scales.float())).round_().clamp_(-8, 7).add_(8).to(torch.uint8)
+        halves = levels.unflatten(-1, (-1, 2, 4))
+        words = halves[..., 0, :] | halves[..., 1, :] << 4
+    else:
+        scales = (groups.abs().amax(-1, keepdim=True) / 127).bfloat16()
+        levels = (groups * _ratio(1, scales.float())).round_().clamp_(-127, 127).to(torch.int8)
+        words = levels.view(torch.uint8).unflatten(-1, (-1, 4))
+    steps = words.unflatten(0, (-1, PANEL)).permute(0, 2, 3, 1, 4).flatten(2)
+    by_panel = scales.view(torch.uint8).unflatten(0, (-1, PANEL)).transpose(1, 2).flatten(2)
+    return torch.cat((steps, by_panel), -1)
+
+
+def pack(weights: Tensor, factors: Tensor, bits: int) -> Tensor:
+    """From [columns][depth] to [panels][groups][block]."""
+    columns = max(_CHUNK // (weights.shape[1] * PANEL), 1) * PANEL
+    return torch.cat([_pack_panels(part.float() / factors, bits) for part in weights.split(columns)])
+
+
+def unpack(packed: Tensor) -> Tensor:
+    """The weights of every column of the panels, still mixed and divided: [columns][groups][32]."""
+    words = packed[..., :-_SCALE_BYTES].unflatten(-1, (-1, PANEL, 4)).permute(0, 3, 1, 2, 4).flatten(0, 1)
+    scales = packed[..., -_SCALE_BYTES:].contiguous().view(torch.bfloat16).transpose(1, 2).flatten(0, 1)
+    if words.shape[2] * 4 == GROUP:
+        levels = words.flatten(2).view(torch.int8).float()
+    else:
+        levels = torch.stack((words & 15, words >> 4), 3).flatten(2).float().sub_(8)
+    return levels.mul_(scales.float().unsqueeze(-1))

@@ -1,0 +1,165 @@
+"""Group-wise quantization as `edgeling.export` does it: find the matrices, watch their inputs, replace, measure."""
+
+import itertools
+import logging
+import math
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.utils import _pytree as pytree
+
+from ...errors import ExportError
+from ...frontend import evaluate
+from ...ir import Graph, Node, Replacement, Rewriter, Rule, TensorType, Value, constant, rewrite, rule
+from ...ops import DType
+from ..pipeline import Report, output_names, samples_by_method
+from ..recapture import example_of
+from ..samples import flat_samples
+from ..sensitivity import decibels
+from . import blocks, references
+from .matrices import EMBEDDING, Matrix, use_of
+from .recipe import GroupWise
+
+log = logging.getLogger(__name__)
+
+_POOR_SQNR = {4: 8.0, 8: 15.0}
+_MOST_SAMPLES = 64
+
+
+def quantize_graphs(
+    graphs: Mapping[str, Graph],
+    programs: Mapping[str, ExportedProgram],
+    recipe: GroupWise,
+    calibration: Iterable[Any] | None,
+) -> tuple[dict[str, Graph], dict[str, Report]]:
+    """`programs` are those that the graphs were imported from."""
+    matrices = _find_matrices(graphs.values())
+    chosen = _choose(matrices, recipe)
+    trials = {}
+    for name, samples in samples_by_method(programs, calibration).items():
+        flat = () if samples is None else flat_samples(programs[name].module(), samples)
+        trials[name] = _observe(graphs[name], chosen, itertools.islice(flat, _MOST_SAMPLES))
+    replace = _replacing_rule({key: _quantize(matrix, recipe) for key, matrix in chosen.items()})
+    quantized, reports = {name: rewrite(graph, [replace]) for name, graph in graphs.items()}, {}
+    for name, graph in graphs.items():
+        sample = trials.get(name) or example_of(programs[name])
+        sqnr = _measure(graph, quantized[name], sample, output_names(programs[name]))
+        reports[name] = _report(graph, quantized[name], sqnr, recipe)
+    return quantized, reports
+
+
+def _find_matrices(graphs: Iterable[Graph]) -> dict[Any, Matrix]:
+    matrices: dict[Any, Matrix] = {}
+    for node in (node for graph in graphs for node in graph.walk()):
+        if use := use_of(node):
+            matrix = matrices.setdefault(use.key, Matrix(use.weights))
+            matrix.names.append(node.origin.module)
+            matrix.is_embedding |= node.operator.name == EMBEDDING
+    return matrices
+
+
+def _bits(matrix: Matrix, recipe: GroupWise) -> int:
+    return (matrix.is_embedding and recipe.embedding_bits) or recipe.bits
+
+
+def _choose(matrices: dict[Any, Matrix], recipe: GroupWise) -> dict[Any, Matrix]:
+    """All but those that the recipe keeps in float, and those too small to fill their blocks."""
+    kept: set[Any] = set()
+    for path in recipe.float_modules:
+        named = {
+            key
+            for key, matrix in matrices.items()
+            if any(fnmatchcase(name, pattern) for name in matrix.names for pattern in (path, f"{path}.*"))
+        }
+        if not named:
+            known = ", ".join(list(dict.fromkeys(matrix.names[0] for matrix in matrices.values()))[:5])
+            raise ExportError(f"no linear layer or embedding lies in '{path}'. Give a path such as: {known}.")
+        kept |= named
+
+    def shrinks(matrix: Matrix) -> bool:
+        columns, depth = matrix.weights.shape
+        return blocks.packed_bytes(columns, depth, _bits(matrix, recipe)) + 4 * depth < 2 * columns * depth
+
+    return {key: matrix for key, matrix in matrices.items() if key not in kept and shrinks(matrix)}
+
+
+def _run(graph: Graph, sample: Sequence[Any], observe: Callable[[Node, Any], None] | None = None) -> list[Any]:
+    """From the initial state, and on copies, since a model may change its inputs."""
+    return evaluate(graph, pytree.tree_map_only(torch.Tensor, torch.clone, list(sample)), observe=observe)
+
+
+def _observe(graph: Graph, matrices: dict[Any, Matrix], samples: Iterable[list[Any]]) -> list[Any] | None:
+    """Returns the first sample."""
+
+    def observe(node: Node, look_up: Callable[[Value], Any]) -> None:
+        if node.operator.name != EMBEDDING and (use := use_of(node)) and use.key in matrices:
+            matrices[use.key].observe(look_up(use.input))
+
+    first = None
+    for index, sample in enumerate(samples):
+        try:
+            _run(graph, sample, observe)
+        except (RuntimeError, IndexError) as error:
+            raise ExportError(f"the model fails on calibration sample {index}: {error}. Check that sample.") from error
+        first = first or sample
+    return first
+
+
+def _quantize(matrix: Matrix, recipe: GroupWise) -> tuple[Value, Value]:
+    factors, name = matrix.factors(), matrix.names[0]
+    if not bool(factors.isfinite().all()):
+        raise ExportError(f"the weights of '{name}' hold NaN or infinity. Repair them, or keep that module in float.")
+    return constant(blocks.pack(matrix.weights, factors, _bits(matrix, recipe)), name), constant(factors)
+
+
+def _replacing_rule(packed: dict[Any, tuple[Value, Value]]) -> Rule:
+    @rule()
+    def replace(rewriter: Rewriter, node: Node) -> Replacement:
+        if (use := use_of(node)) is None or use.key not in packed:
+            return None
+        result, columns = TensorType(DType.float32, node.output.shape), len(use.weights)
+        if node.operator.name == EMBEDDING:
+            real = rewriter.call(references.EMBEDDING, result, *packed[use.key], columns, use.input)
+        else:
+            rows, bias = (operand and rewriter.cast(operand, DType.float32) for operand in (use.input, use.bias))
+            bias = bias and rewriter.view(bias, (columns,))
+            real = rewriter.call(references.LINEAR, result, rows, None, *packed[use.key], bias, columns)
+        return rewriter.cast(real, node.output.dtype)
+
+    return replace
+
+
+def _measure(graph: Graph, quantized: Graph, sample: Sequence[Any], names: Sequence[str]) -> dict[str, float]:
+    try:
+        outputs = zip(names, _run(graph, sample), _run(quantized, sample), strict=True)
+    except (RuntimeError, IndexError):  # a saved program has no example, and zeros may not suit it
+        return {}
+    return {
+        name: decibels([(want, have)])
+        for name, want, have in outputs
+        if isinstance(want, torch.Tensor) and want.is_floating_point()
+    }
+
+
+def _report(graph: Graph, quantized: Graph, sqnr: dict[str, float], recipe: GroupWise) -> Report:
+    in_float = [node.origin.module for node in quantized.walk() if use_of(node)]
+    count = sum(use_of(node) is not None for node in graph.walk())
+    listed = ", ".join(f"{value:.1f} dB for {name}" for name, value in sqnr.items()) or "not measured"
+    log.info(f"Quantized {count - len(in_float)} of {count} layers. SQNR against float: {listed}")
+    if count == len(in_float):
+        warnings.warn(
+            "no layer was quantized. Group-wise weights are for linear layers and embeddings of at least 32 by 16. "
+            "For convolutions, use int8.",
+            stacklevel=2,
+        )
+    elif min(sqnr.values(), default=math.inf) < _POOR_SQNR[recipe.bits]:
+        warnings.warn(
+            f"quantization harms this model: the SQNR against float is {listed}. Give real inputs as calibration "
+            "data, use more bits, or keep layers in float with `GroupWise(float_modules=[...])`.",
+            stacklevel=2,
+        )
+    return Report(sqnr, 0, count - len(in_float), in_float, {})

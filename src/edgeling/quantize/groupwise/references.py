@@ -1,0 +1,29 @@
+"""What the two group-wise operators compute, in PyTorch, for the evaluator."""
+
+import torch
+from torch import Tensor
+
+from ...ir import reference
+from .blocks import PANEL, mixed_groups, unpack
+
+LINEAR, EMBEDDING = "edgeling.grouped_linear.default", "edgeling.grouped_embedding.default"
+_PANELS_AT_ONCE = 64
+
+
+@reference(LINEAR)
+def _linear(
+    rows: Tensor, residual: Tensor | None, weight: Tensor, factors: Tensor, bias: Tensor | None, columns: int
+) -> Tensor:
+    groups = mixed_groups(rows * factors)
+    largest = groups.abs().amax(-1, keepdim=True)
+    rounded = ((groups * (127 / largest)).nan_to_num(0, 0, 0).round() * (largest / 127)).flatten(-2)
+    parts = [rounded @ unpack(panels).flatten(1).T for panels in weight.split(_PANELS_AT_ONCE)]
+    return torch.cat(parts, -1)[..., :columns] + (0 if bias is None else bias) + (0 if residual is None else residual)
+
+
+@reference(EMBEDDING)
+def _embedding(weight: Tensor, factors: Tensor, columns: int, indices: Tensor) -> Tensor:
+    wanted = torch.arange(columns).index_select(0, indices.flatten())  # which refuses an index out of range
+    panels, places = (wanted // PANEL).unique(return_inverse=True)
+    rows = unpack(weight[panels]).flatten(1)[places * PANEL + wanted % PANEL]
+    return (mixed_groups(rows).flatten(1)[:, : len(factors)] * factors).reshape(*indices.shape, len(factors))

@@ -1,0 +1,153 @@
+import copy
+
+import pytest
+import torch
+from harness import Function, operators, sqnr
+from torch import nn
+from torch.export import Dim
+
+import edgeling
+from edgeling.frontend import evaluate
+from edgeling.quantize import GroupWise
+
+# Rounding normal weights to 16 and to 255 levels, by groups of 32, and their inputs to 255.
+LEAST_SQNR = {"int4": 20, "int8-grouped": 41}
+
+
+def run(program, *inputs, threads=1):
+    with edgeling.load(program.buffer, threads=threads) as model:
+        return model(*inputs)
+
+
+def reference(program, *inputs):
+    return evaluate(program.captured["forward"], inputs)[0]
+
+
+class Tied(nn.Module):
+    def __init__(self, entries=203, width=80):
+        super().__init__()
+        self.table, self.head = nn.Embedding(entries, width), nn.Linear(width, entries, bias=False)
+        self.inner = nn.Sequential(nn.Linear(width, width))
+        self.head.weight = self.table.weight
+        self.eval()
+
+    def forward(self, tokens):
+        return self.head(self.inner(self.table(tokens)))
+
+
+@pytest.mark.parametrize("recipe", LEAST_SQNR)
+@pytest.mark.parametrize(("depth", "columns", "bias"), [(64, 48, False), (125, 77, True), (2080, 130, True)])
+def test_a_layer_matches_for_every_number_of_rows(recipe, depth, columns, bias):
+    layer = nn.Linear(depth, columns, bias=bias).eval().requires_grad_(False)
+    nn.init.normal_(layer.weight)
+    shapes = ({0: Dim("rows", min=1, max=100)},)
+    program = edgeling.export(layer, (torch.randn(2, depth),), dynamic_shapes=shapes, quantize=recipe)
+    assert operators(program)[-1] == "edgeling::grouped_linear.out"
+    x = torch.randn(100, depth)
+    whole = run(program, x)
+    assert sqnr(whole, layer(x)) > LEAST_SQNR[recipe]
+    assert sqnr(whole, reference(program, x)) > 65
+    for rows in (*range(1, 10), 99):
+        assert torch.equal(run(program, x[:rows], threads=2), whole[:rows])
+
+
+@pytest.mark.parametrize("recipe", LEAST_SQNR)
+def test_the_largest_levels_do_not_overflow(recipe):
+    """One weight or input of a group becomes 32 of one size when it is mixed, so every product is extreme."""
+    layer = nn.Linear(32, 64, bias=False).eval().requires_grad_(False)
+    layer.weight.copy_(torch.cat((torch.eye(32), -torch.eye(32))))
+    x = torch.cat((torch.eye(32), -torch.eye(32)))
+    torch.testing.assert_close(run(edgeling.export(layer, (x,), quantize=recipe), x), layer(x), atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("recipe", LEAST_SQNR)
+def test_rows_of_any_size_keep_their_precision_and_nan_stays_in_its_row(recipe):
+    layer = nn.Linear(96, 64, bias=False).eval().requires_grad_(False)
+    x = torch.randn(7, 96) * torch.tensor([1e-25, 1, 1e25, 0, 1, 1, 1])[:, None]
+    program = edgeling.export(layer, (x.clone(),), quantize=recipe)
+    x[4, 5], x[5, 70] = torch.nan, torch.inf
+    y = run(program, x)
+    assert all(sqnr(y[row], layer(x)[row]) > LEAST_SQNR[recipe] - 3 for row in (0, 1, 2, 6))
+    assert not y[3].any() and y[4].isnan().all() and not y[5].isfinite().any()
+
+
+def test_a_sum_is_fused_and_transposed_weights_are_found():
+    weights = {name: nn.Parameter(torch.randn(64, 64) / 8) for name in "ab"}
+    model = Function(lambda m, x: x + torch.addmm(m.bias, x @ m.a, m.b), bias=torch.randn(64), **weights)
+    x = torch.randn(5, 64)
+    program = edgeling.export(model, (x,), quantize="int8-grouped")
+    assert operators(program) == ["edgeling::grouped_linear.out"] * 2
+    assert sqnr(run(program, x), model(x)) > 38
+
+
+def test_a_bfloat16_model_keeps_its_dtype():
+    model, tokens = Tied().bfloat16(), torch.arange(203)
+    result = run(edgeling.export(model, (tokens,), quantize="int8-grouped"), tokens)
+    assert result.dtype == torch.bfloat16 and sqnr(result, model(tokens)) > 33
+
+
+@pytest.mark.parametrize("recipe", LEAST_SQNR)
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_an_embedding_matches_and_refuses_an_index_out_of_range(recipe, dtype):
+    table, tokens = nn.Embedding(203, 90).eval(), torch.randperm(203, dtype=dtype).reshape(7, 29)
+    program = edgeling.export(table, (tokens,), quantize=recipe)
+    assert operators(program) == ["edgeling::grouped_embedding.out"]
+    assert sqnr(run(program, tokens), table(tokens)) > LEAST_SQNR[recipe]
+    assert sqnr(run(program, tokens), reference(program, tokens)) > 120
+    for index in (-1, 203):
+        with pytest.raises(edgeling.InputError, match=f"index {index} is out of range"):
+            run(program, torch.full_like(tokens, index))
+
+
+@pytest.mark.parametrize(
+    ("recipe", "bits"), [(None, 32), ("int8-grouped", 8.5), ("int4", 4.5), (GroupWise(embedding_bits=8), 8.5)]
+)
+def test_tied_weights_are_stored_once(recipe, bits):
+    model, tokens = Tied(8000, 64), torch.tensor([0, 17, 7999])
+    before = copy.deepcopy(model.state_dict())
+    program = edgeling.export(model, (tokens,), quantize=recipe)
+    assert 1 < len(program.buffer) / (8000 * 64 * bits / 8) < 1.05
+    assert sqnr(run(program, tokens), model(tokens)) > (100 if recipe is None else 15)
+    torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
+
+
+def test_calibration_protects_the_features_whose_inputs_are_large():
+    layer, sizes = nn.Linear(256, 256).eval(), torch.ones(256).index_fill(0, torch.arange(0, 256, 32), 30)
+    x, samples = torch.randn(16, 256) * sizes, [(torch.randn(16, 256) * sizes,) for _ in range(4)]
+    plain, calibrated = (edgeling.export(layer, (x,), quantize="int4", calibration=data) for data in (None, samples))
+    assert sqnr(run(calibrated, x), layer(x)) > sqnr(run(plain, x), layer(x)) + 5
+
+
+def test_a_feature_that_calibration_left_idle_still_counts():
+    layer, x = nn.Linear(64, 64).eval(), torch.randn(16, 64)
+    program = edgeling.export(layer, (x,), quantize="int4", calibration=[(x * (torch.arange(64) % 4 > 0),)])
+    assert sqnr(run(program, x), layer(x)) > 17
+
+
+def test_named_modules_and_tiny_layers_stay_in_float():
+    model = nn.Sequential(Tied(), nn.Linear(203, 2)).eval()
+    program = edgeling.export(model, (torch.arange(4),), quantize=GroupWise(float_modules=["*.inner"]))
+    with edgeling.load(program.buffer) as loaded:
+        report = loaded.metadata["quantization"]["forward"]
+    assert (report["dynamic_layers"], report["float_layers"]) == (2, ["0.inner.0", "1"])
+
+
+def test_a_model_with_nothing_to_quantize_gets_a_warning():
+    with pytest.warns(UserWarning, match="no layer was quantized"):
+        edgeling.export(nn.Conv2d(3, 8, 3).eval(), (torch.randn(1, 3, 8, 8),), quantize="int4")
+
+
+def test_refusals():
+    model, inputs = Tied(), (torch.arange(4),)
+    with pytest.raises(edgeling.ExportError, match="Give 4 or 8"):
+        GroupWise(bits=3)
+    with pytest.raises(edgeling.ExportError, match=r"lies in 'haed'.*table"):
+        edgeling.export(model, inputs, quantize=GroupWise(float_modules=["haed"]))
+    with pytest.raises(edgeling.ExportError, match="need target 'cpu', not 'portable'"):
+        edgeling.export(model, inputs, "portable", quantize="int4")
+    with pytest.raises(edgeling.ExportError, match="calibration sample 0"):
+        edgeling.export(model, inputs, quantize="int4", calibration=[(torch.arange(4) + 500,)])
+    for bad in (torch.nan, torch.inf):
+        model.inner[0].weight.data[3, 4] = bad
+        with pytest.raises(edgeling.ExportError, match=r"'inner\.0' hold NaN or infinity"):
+            edgeling.export(model, inputs, quantize="int4")

@@ -1,0 +1,92 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from harness import Function, check, operators
+from torch.export import Dim
+
+import edgeling
+
+
+def turned(x):
+    half = x.shape[-1] // 2
+    return torch.cat((-x[..., half:], x[..., :half]), -1)
+
+
+@pytest.mark.parametrize("batches_of_angles", [1, 3])
+def test_a_rotation_reads_its_heads_where_the_projection_wrote_them(batches_of_angles):
+    def rotate(rows, cos, sin):
+        x = rows[..., 12:48].unflatten(-1, (6, 6)).transpose(1, 2)
+        return (x * cos[:, None] + turned(x) * sin[:, None]).transpose(1, 2)
+
+    angles = [torch.randn(batches_of_angles, 5, 6) for _ in range(2)]
+    assert operators(check(rotate, (torch.randn(3, 5, 60), *angles))) == ["edgeling::rotate_halves.out"]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, c, s: x * c + torch.cat((-x[..., :4], x[..., 4:]), -1) * s,
+        lambda x, c, s: x * c + torch.cat((-x[..., 5:], x[..., :5]), -1) * s,
+        lambda x, c, s: x * c + turned(x.exp()) * s,
+        lambda x, c, s: torch.add(x * c, turned(x) * s, alpha=2),
+        lambda x, c, s: x * c.transpose(1, 2) + turned(x) * s.transpose(1, 2),
+        lambda x, c, s: x * c[..., :1] + turned(x) * s[..., :1],
+    ],
+)
+def test_what_only_looks_like_a_rotation_keeps_its_meaning(function):
+    check(function, (torch.randn(2, 3, 3, 8), torch.randn(1, 3, 1, 8), torch.randn(1, 3, 1, 8)))
+
+
+@pytest.mark.parametrize("activation", [F.silu, F.gelu, torch.sigmoid])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_gate_is_one_operator(activation, order):
+    def gated(x):
+        gate, passed = x.chunk(2, -1)[::order]
+        return passed * activation(gate)
+
+    assert operators(check(gated, (torch.randn(300, 2, 74),), threads=2)) == ["edgeling::gate.out"]
+
+
+def test_a_half_that_gates_itself_keeps_its_meaning():
+    check(lambda x: (F.silu(x[:, :4]) * x[:, :4], F.leaky_relu(x[:, :4], 0.3) * x[:, 4:]), (torch.randn(3, 8),))
+
+
+def attend(m, query, key, value, positions, mask):
+    m.keys.index_copy_(2, positions, key)
+    m.values.index_copy_(2, positions, value)
+    return F.scaled_dot_product_attention(query, m.keys, m.values, mask, enable_gqa=True)
+
+
+def cached_attention(fill=0.0):
+    return Function(attend, keys=torch.full((2, 2, 150, 12), fill), values=torch.full((2, 2, 150, 70), fill))
+
+
+def call(start, count, closed=lambda key, query: key > query):
+    positions = torch.arange(start, start + count)
+    mask = ~closed(torch.arange(150), positions[:, None] + torch.zeros(2, 1, 1, 1, dtype=torch.int64))
+    operands = (torch.randn(2, heads, count, features) for heads, features in ((6, 12), (2, 12), (2, 70)))
+    return (*operands, positions, mask)
+
+
+TOKENS = Dim("tokens", min=1, max=100)
+SHAPES = (*[{2: TOKENS}] * 3, {0: TOKENS}, {2: TOKENS})
+MASKS = {
+    "causal": lambda key, query: key > query,
+    "window": lambda key, query: (key > query) | (key < query - 40),
+    "lengths": lambda key, query: key > query * torch.tensor([0, 1]).view(2, 1, 1, 1),
+    "shut": lambda key, query: (key > query) | (query % 2 == 1),
+}
+
+
+@pytest.mark.parametrize("closed", MASKS.values(), ids=MASKS)
+def test_attention_over_a_cache(closed):
+    runs = ((0, 2), (2, 1), (3, 1), (4, 91), (95, 1), (96, 1), (97, 52), (149, 1), (0, 1))
+    check(cached_attention(), *(call(*run, closed) for run in runs), dynamic_shapes=SHAPES, threads=2)
+
+
+def test_the_empty_part_of_a_cache_is_not_read():
+    program = edgeling.export(cached_attention(torch.nan), call(0, 2), dynamic_shapes=(SHAPES,))
+    clean = cached_attention()
+    with edgeling.load(program.buffer) as model:
+        for inputs in (call(0, 37), call(37, 1), call(38, 3)):
+            torch.testing.assert_close(model(*inputs), clean(*inputs))
