@@ -9,6 +9,7 @@ from ..ir import Graph, Node, Origin
 from ..partition import Partitioner
 from .apple import Apple
 from .cpu import Cpu
+from .mcu import CortexM, Xtensa
 from .portable import Portable
 from .qualcomm import Qualcomm
 
@@ -17,7 +18,19 @@ if TYPE_CHECKING:
 
     from ..quantize import Recipe
 
-__all__ = ["NAMES", "Apple", "Cpu", "DelegatingTarget", "Portable", "Qualcomm", "QuantizingTarget", "Target", "resolve"]
+__all__ = [
+    "NAMES",
+    "Apple",
+    "CortexM",
+    "Cpu",
+    "DelegatingTarget",
+    "Portable",
+    "Qualcomm",
+    "QuantizingTarget",
+    "Target",
+    "Xtensa",
+    "resolve",
+]
 
 
 @runtime_checkable
@@ -60,7 +73,14 @@ class LimitedTarget(Target, Protocol):
         """Refuses a finished file that does not fit the device."""
 
 
-_TARGETS: dict[str, Callable[..., Target]] = {"cpu": Cpu, "portable": Portable, "apple": Apple, "qualcomm": Qualcomm}
+_TARGETS: dict[str, Callable[..., Target]] = {
+    "cpu": Cpu,
+    "portable": Portable,
+    "apple": Apple,
+    "xtensa": Xtensa,
+    "cortex-m": CortexM,
+    "qualcomm": Qualcomm,
+}
 NAMES = tuple(_TARGETS)
 
 
