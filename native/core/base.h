@@ -20,6 +20,13 @@ constexpr Status kOk = EDGELING_OK;
     if (::edgeling::Status status_ = (expression); status_ != ::edgeling::kOk) return status_; \
   } while (0)
 
+// For a small function with many callers. Where code size comes first, they share one copy.
+#ifdef __OPTIMIZE_SIZE__
+#define EL_SHARED __attribute__((noinline))
+#else
+#define EL_SHARED
+#endif
+
 template <class T>
 static constexpr T min(T a, T b) {
   return b < a ? b : a;
@@ -36,7 +43,7 @@ static constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) 
 // The product of sizes, or INT64_MAX if it overflows, which no request for memory survives.
 inline int64_t product(int64_t a) { return a; }
 template <class... Rest>
-int64_t product(int64_t a, int64_t b, Rest... rest) {
+EL_SHARED int64_t product(int64_t a, int64_t b, Rest... rest) {
   int64_t result;
   return __builtin_mul_overflow(a, b, &result) ? INT64_MAX : product(result, rest...);
 }

@@ -7,7 +7,7 @@ constexpr uint64_t kPrime1 = 0x9E3779B185EBCA87, kPrime2 = 0xC2B2AE3D27D4EB4F, k
                    kPrime4 = 0x85EBCA77C2B2AE63, kPrime5 = 0x27D4EB2F165667C5;
 
 uint64_t rotate(uint64_t x, int bits) { return x << bits | x >> (64 - bits); }
-uint64_t absorb(uint64_t lane, uint64_t word) { return rotate(lane + word * kPrime2, 31) * kPrime1; }
+EL_SHARED uint64_t absorb(uint64_t lane, uint64_t word) { return rotate(lane + word * kPrime2, 31) * kPrime1; }
 
 }  // namespace
 

@@ -112,7 +112,7 @@ class Context {
   const Microkernels& microkernels() const { return *resources_.microkernels; }
 
   template <class... Details>
-  __attribute__((cold, noinline)) Status fail(const char* format, const Details&... details) {
+  Status fail(const char* format, const Details&... details) {
     return message_.set(EDGELING_ERROR_INPUT, format, details...);
   }
 

@@ -10,7 +10,7 @@ struct Buffer {
   Bytes bytes;
   bool damaged = false;
 
-  bool holds(uint64_t position, uint64_t size) {
+  EL_SHARED bool holds(uint64_t position, uint64_t size) {
     if (position <= bytes.size && size <= bytes.size - position) return true;
     damaged = true;
     return false;
@@ -57,7 +57,7 @@ class Table {
   explicit operator bool() const { return position_ != 0; }
 
   template <class T>
-  T scalar(int field) const {
+  EL_SHARED T scalar(int field) const {
     const size_t at = locate(field);
     return at ? buffer_->read<T>(at) : T{};
   }

@@ -1,5 +1,7 @@
 #include "core/message.h"
 
+#include <stdarg.h>
+
 namespace edgeling {
 namespace {
 
@@ -28,17 +30,33 @@ class Writer {
     while (count) put(digits[--count]);
   }
 
-  void put_detail(const Detail& detail) {
-    if (detail.kind == Detail::Kind::kInteger) return put_integer(detail.number);
-    if (detail.kind == Detail::Kind::kText) {
-      return put(Text(static_cast<const char*>(detail.pointer), static_cast<size_t>(detail.number)));
-    }
+  void put_sizes(const int64_t* sizes, int rank) {
     put('[');
-    for (int64_t i = 0; i < detail.number; ++i) {
+    for (int i = 0; i < rank; ++i) {
       if (i) put(", ");
-      put_integer(static_cast<const int64_t*>(detail.pointer)[i]);
+      put_integer(sizes[i]);
     }
     put(']');
+  }
+
+  void put_detail(Detail kind, const void* detail) {
+    switch (kind) {
+      case Detail::kCharacters: return put(static_cast<const char*>(detail));
+      case Detail::kPointer: return put(*static_cast<const char* const*>(detail));
+      case Detail::kText: return put(*static_cast<const Text*>(detail));
+      case Detail::kDType: return put(dtype_name(*static_cast<const DType*>(detail)));
+      case Detail::kShape:
+        return put_sizes(static_cast<const Shape*>(detail)->dims, static_cast<const Shape*>(detail)->rank);
+      case Detail::kTensor:
+        return put_sizes(static_cast<const Tensor*>(detail)->sizes, static_cast<const Tensor*>(detail)->rank);
+      default: break;
+    }
+    // Like the file, the processor is little-endian.
+    const size_t size = size_t{1} << (static_cast<uint32_t>(kind) & 3);
+    const bool negative = kind < Detail::kUnsigned && static_cast<const int8_t*>(detail)[size - 1] < 0;
+    int64_t number = negative ? -1 : 0;
+    memcpy(&number, detail, size);
+    put_integer(number < 0 && !negative ? INT64_MAX : number);
   }
 
  private:
@@ -48,18 +66,23 @@ class Writer {
 
 }  // namespace
 
-void Message::insert(const char* format, Span<const Detail> details) {
+void Message::write(uint32_t kinds, const char* format, ...) {
   if (!error_) return;
+  if (kinds & kReplace) error_->message[0] = 0;
   const edgeling_error earlier = *error_;
   Writer writer(*error_);
-  for (size_t used = 0; *format; ++format) {
-    if (format[0] == '{' && format[1] == '}' && used < details.size) {
-      writer.put_detail(details[used++]);
+  va_list details;
+  va_start(details, format);
+  for (kinds >>= 1; *format; ++format) {
+    if (format[0] == '{' && format[1] == '}' && kinds) {
+      writer.put_detail(static_cast<Detail>(kinds & 15), va_arg(details, const void*));
+      kinds >>= 4;
       ++format;
     } else {
       writer.put(*format);
     }
   }
+  va_end(details);
   writer.put(earlier.message);
 }
 

@@ -163,6 +163,7 @@ class Loader {
     EL_CHECK(seen + 1 == uint32_t{1} << sizes.size, "a tensor has a wrong dim order");
     tensor.capacity = tensor.bytes();
     tensor.dim_order = is_contiguous(tensor, order.data) ? nullptr : order.data;
+    if (kFirmware && tensor.dim_order) return refuse_tensor("is not contiguous");
     method_.dynamic |= tensor.dynamic;
     reordered_ |= tensor.dim_order != nullptr;
     halves_ |= is_half(tensor.dtype);
@@ -268,7 +269,7 @@ class Loader {
   Status load_instruction(flat::Table table, Instruction& instruction) {
     const int32_t first = instruction.first = table.scalar<int32_t>(schema::Instruction::kFirst);
     if (instruction.opcode == Opcode::kFree) return kOk;
-    if (instruction.opcode == Opcode::kDelegate) return load_delegate_call(table, instruction);
+    if (!kFirmware && instruction.opcode == Opcode::kDelegate) return load_delegate_call(table, instruction);
     if (instruction.opcode == Opcode::kKernel) {
       EL_CHECK(first >= 0 && static_cast<size_t>(first) < operators_.size, "it names an operator that it lacks");
       const flat::Vector<int32_t> slots = table.vector<int32_t>(schema::Instruction::kSecond);

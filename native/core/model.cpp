@@ -70,7 +70,7 @@ Status load_methods(Model& model, const edgeling_options& options, Message& mess
   uint32_t shared = signature ? ~uint32_t{0} : 0;
   for (size_t i = 0; i < plans.size; ++i) {
     width = max(width, arena_sizes(plans[i]).size);
-    if (!signature && plans.size > 1 && has_shared_state(plans[i])) shared = 1 << kStateArena;
+    if (!kFirmware && !signature && plans.size > 1 && has_shared_state(plans[i])) shared = 1 << kStateArena;
   }
   if (width > kMostArenas) return report_damage(message, "it has more than 15 arenas");
   EL_TRY(allocate_arenas(model, plans, width, shared, message));

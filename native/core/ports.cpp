@@ -17,7 +17,7 @@ const DimRule* find_rule(const Port& port, int dim) {
   return nullptr;
 }
 
-int64_t size_at(const DimRule& rule, int64_t symbol) {
+EL_SHARED int64_t size_at(const DimRule& rule, int64_t symbol) {
   int64_t size;
   const bool overflow =
       __builtin_mul_overflow(symbol, rule.scale, &size) || __builtin_add_overflow(size, rule.offset, &size);

@@ -29,19 +29,19 @@ Shape Shape::strides(const uint8_t* dim_order) const {
 namespace {
 
 struct Axis {
-  int64_t size, to, from;  // The strides are in bytes.
+  ptrdiff_t size, to, from;  // The strides are in bytes.
 };
 
 // Square tiles keep both sides in cache when the copy is a transposition.
 template <size_t kBytes>
 void copy_plane(uint8_t* to, const uint8_t* from, Axis rows, Axis columns) {
-  constexpr int64_t kTile = 32;
-  for (int64_t top = 0; top < rows.size; top += kTile) {
-    const int64_t bottom = min(top + kTile, rows.size);
-    for (int64_t left = 0; left < columns.size; left += kTile) {
-      const int64_t right = min(left + kTile, columns.size);
-      for (int64_t r = top; r < bottom; ++r) {
-        for (int64_t c = left; c < right; ++c) {
+  constexpr ptrdiff_t kTile = 32;
+  for (ptrdiff_t top = 0; top < rows.size; top += kTile) {
+    const ptrdiff_t bottom = min(top + kTile, rows.size);
+    for (ptrdiff_t left = 0; left < columns.size; left += kTile) {
+      const ptrdiff_t right = min(left + kTile, columns.size);
+      for (ptrdiff_t r = top; r < bottom; ++r) {
+        for (ptrdiff_t c = left; c < right; ++c) {
           memcpy(to + r * rows.to + c * columns.to, from + r * rows.from + c * columns.from, kBytes);
         }
       }
@@ -49,12 +49,21 @@ void copy_plane(uint8_t* to, const uint8_t* from, Axis rows, Axis columns) {
   }
 }
 
-void copy_plane(uint8_t* to, const uint8_t* from, Axis rows, Axis columns, int64_t element) {
+void copy_plane(uint8_t* to, const uint8_t* from, Axis rows, Axis columns, ptrdiff_t element) {
   if (columns.to == element && columns.from == element) {
-    for (int64_t r = 0; r < rows.size; ++r) memmove(to + r * rows.to, from + r * rows.from, columns.size * element);
+    for (ptrdiff_t r = 0; r < rows.size; ++r) memmove(to + r * rows.to, from + r * rows.from, columns.size * element);
     return;
   }
   if (columns.size < 8 && rows.size > columns.size) return copy_plane(to, from, columns, rows, element);
+  // Firmware has no cache to tile for, and little room for a loop for each size.
+  if constexpr (kFirmware) {
+    for (; rows.size; --rows.size, to += rows.to, from += rows.from) {
+      for (ptrdiff_t byte = 0; byte < element; ++byte) {
+        for (ptrdiff_t c = 0; c < columns.size; ++c) to[c * columns.to + byte] = from[c * columns.from + byte];
+      }
+    }
+    return;
+  }
   switch (element) {
     case 1: return copy_plane<1>(to, from, rows, columns);
     case 2: return copy_plane<2>(to, from, rows, columns);
@@ -69,13 +78,14 @@ void copy_plane(uint8_t* to, const uint8_t* from, Axis rows, Axis columns, int64
 void copy_strided(void* to, const int64_t* to_strides, const void* from, const int64_t* from_strides,
                   const Shape& shape, size_t element) {
   // Innermost first, with neighbours that are contiguous on both sides merged.
-  const int64_t width = static_cast<int64_t>(element);
+  const auto width = static_cast<ptrdiff_t>(element);
+  const auto narrow = [](int64_t number) { return static_cast<ptrdiff_t>(number); };
   Axis axes[kMaxRank];
   int count = 0;
   for (int i = shape.rank - 1; i >= 0; --i) {
     if (shape[i] == 0) return;
     if (shape[i] == 1) continue;
-    const Axis axis{shape[i], to_strides[i] * width, from_strides[i] * width};
+    const Axis axis{narrow(shape[i]), narrow(to_strides[i]) * width, narrow(from_strides[i]) * width};
     Axis* inner = count ? &axes[count - 1] : nullptr;
     if (inner && axis.to == inner->to * inner->size && axis.from == inner->from * inner->size) {
       inner->size *= axis.size;
@@ -92,7 +102,7 @@ void copy_strided(void* to, const int64_t* to_strides, const void* from, const i
     break;
   }
 
-  int64_t index[kMaxRank] = {}, to_offset = 0, from_offset = 0;
+  ptrdiff_t index[kMaxRank] = {}, to_offset = 0, from_offset = 0;
   for (;;) {
     copy_plane(static_cast<uint8_t*>(to) + to_offset, static_cast<const uint8_t*>(from) + from_offset, axes[1], axes[0],
                width);

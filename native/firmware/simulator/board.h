@@ -19,6 +19,8 @@ void show_progress();
 
 // Proportional to the instructions that have run.
 uint32_t ticks();
+// Runs two instructions for each turn, and a fixed number more.
+void spin(uint32_t turns);
 
 }  // namespace board
 

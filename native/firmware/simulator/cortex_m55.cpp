@@ -73,4 +73,6 @@ void stop() {
 
 uint32_t ticks() { return device_register(kCounter); }
 
+void spin(uint32_t turns) { __asm__ volatile("1: subs %0, #1\nbne 1b" : "+l"(turns) : : "cc"); }
+
 }  // namespace board

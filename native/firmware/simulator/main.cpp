@@ -116,6 +116,13 @@ __attribute__((noinline)) void prepare_memory() {
   for (volatile uint32_t* to = board_stack_bottom; to < board_stack_top - 64;) *to++ = kPaint;
 }
 
+// The counter's rate is the emulator's choice, so it is measured.
+__attribute__((noinline)) uint32_t ticks_for(uint32_t turns) {
+  const uint32_t start = board::ticks();
+  board::spin(turns);
+  return board::ticks() - start;
+}
+
 __attribute__((noinline)) void serve() {
   job = board::open("job", false);
   report = board::open("report", true);
@@ -126,7 +133,8 @@ __attribute__((noinline)) void serve() {
   const uint64_t cost = edgeling_firmware_clock() - start;
   edgeling_model_info info;
   edgeling_describe_model(model, &info);
-  const uint64_t numbers[] = {cost, info.arena_bytes, info.scratch_bytes, info.allocated_bytes};
+  const uint64_t numbers[] = {ticks_for(500001) - ticks_for(1), cost, info.arena_bytes, info.scratch_bytes,
+                              info.allocated_bytes};
   put(kLoaded);
   put_bytes(numbers, sizeof numbers);
   put_bytes(info.instruction_set, strlen(info.instruction_set));

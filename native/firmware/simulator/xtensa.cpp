@@ -67,4 +67,6 @@ uint32_t ticks() {
   return count;
 }
 
+void spin(uint32_t turns) { __asm__ volatile("1: addi %0, %0, -1\nbnez %0, 1b" : "+r"(turns)); }
+
 }  // namespace board

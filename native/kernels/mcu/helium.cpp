@@ -32,30 +32,6 @@ EL_INLINE int32x4_t clamp(int32x4_t steps, const Levels& levels) {
   return vminq_s32(vmaxq_s32(level, vdupq_n_s32(levels.low)), vdupq_n_s32(levels.high));
 }
 
-// Finishes `count` neighbouring columns of one row.
-void finish(const Epilogue& given, int32_t column, const int32_t* sums, int32_t count, int32_t correction, void* out) {
-  const Epilogue epilogue = given.from(column);
-  int32_t done = 0;
-  if (epilogue.factors) {
-    int8_t* levels = static_cast<int8_t*>(out) + column;
-    const auto each = [&](const auto& factors_at) {
-      for (; done + 4 <= count; done += 4) {
-        const int32x4_t total = vaddq_s32(vldrwq_s32(sums + done), vldrwq_s32(epilogue.bias + done));
-        vstrbq_s32(levels + done, clamp(factors_at(done).scale(vsubq_n_s32(total, correction)), epilogue.levels));
-      }
-    };
-    if (epilogue.factor_step) {
-      each([&](int32_t at) { return Factors(vldrwq_s32(epilogue.factors + at)); });
-    } else {
-      each([one = Factors(vdupq_n_s32(*epilogue.factors))](int32_t) { return one; });
-    }
-  }
-  for (; done < count; ++done) epilogue.store(out, column + done, done, wrapping_add(sums[done], -correction));
-}
-
-// Columns are summed into a buffer of this many, and then finished together.
-constexpr int32_t kStrip = 64;
-
 // One row by four columns: four scalar accumulators, which must be even registers, and five pointers.
 EL_INLINE void tile_1x4(const int8_t* row, const int8_t* weights, int32_t depth, int32_t* sums) {
   const int8_t *second = weights + depth, *third = second + depth, *fourth = third + depth;
@@ -126,6 +102,26 @@ EL_INLINE void sum_taps(const Depthwise& layer, const Tap* tap, const Tap* end, 
 
 }  // namespace
 
+void finish(const Epilogue& given, int32_t column, const int32_t* sums, int32_t count, int32_t correction, void* out) {
+  const Epilogue epilogue = given.from(column);
+  int32_t done = 0;
+  if (epilogue.factors) {
+    int8_t* levels = static_cast<int8_t*>(out) + column;
+    const auto each = [&](const auto& factors_at) {
+      for (; done + 4 <= count; done += 4) {
+        const int32x4_t total = vaddq_s32(vldrwq_s32(sums + done), vldrwq_s32(epilogue.bias + done));
+        vstrbq_s32(levels + done, clamp(factors_at(done).scale(vsubq_n_s32(total, correction)), epilogue.levels));
+      }
+    };
+    if (epilogue.factor_step) {
+      each([&](int32_t at) { return Factors(vldrwq_s32(epilogue.factors + at)); });
+    } else {
+      each([one = Factors(vdupq_n_s32(*epilogue.factors))](int32_t) { return one; });
+    }
+  }
+  for (; done < count; ++done) epilogue.store(out, column + done, done, wrapping_add(sums[done], -correction));
+}
+
 void multiply(const Product& product, const int8_t* rows, int32_t count, void* out) {
   const int32_t depth = product.depth, zero_point = product.weight_zero_point;
   int32_t sums[kStrip];
@@ -171,6 +167,19 @@ void add_rows(const Sum& given, const int8_t* a, const int8_t* b, int32_t count,
     vstrbq_s32(out + i, clamp(vshlq_r_s32(both, -sum.shift), sum.levels));
   }
   for (; i < count; ++i) out[i] = sum.of(a[i], b[i]);
+}
+
+void add_to(int32_t* sums, const int8_t* row, int32_t count) {
+  int32_t i = 0;
+  for (; i + 4 <= count; i += 4) vstrwq_s32(sums + i, vaddq_s32(vldrwq_s32(sums + i), vldrbq_s32(row + i)));
+  for (; i < count; ++i) sums[i] += row[i];
+}
+
+void raise_to(int8_t* largest, const int8_t* row, int32_t count) {
+  for (int32_t i = 0; i < count; i += 16) {
+    const mve_pred16_t live = vctp8q(static_cast<uint32_t>(count - i));
+    vstrbq_p_s8(largest + i, vmaxq_s8(vldrbq_z_s8(largest + i, live), vldrbq_z_s8(row + i, live)), live);
+  }
 }
 
 }  // namespace edgeling::kernels::mcu

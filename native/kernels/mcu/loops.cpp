@@ -6,22 +6,38 @@
 namespace edgeling::kernels::mcu {
 namespace {
 
+// Has the value computed here, as a whole word. GCC would otherwise do all of a tile's loads and products first, and
+// spill them. A desktop's compiler is left free to vectorize.
+template <class T>
+inline void pin([[maybe_unused]] T& value) {
+#if UINTPTR_MAX == UINT32_MAX
+  __asm__ volatile("" : "+r"(value));
+#endif
+}
+
 // Xtensa cannot load a signed byte. Flipping the top bit takes one instruction where extending the sign takes two, and
 // gives the level plus 128, which the zero point makes up for.
 #if defined(__XTENSA__)
 constexpr int32_t kLift = 128;
-inline int32_t lifted(const int8_t* level) { return *reinterpret_cast<const uint8_t*>(level) ^ 128; }
+inline int32_t lifted(const int8_t* level) {
+  int32_t word = *reinterpret_cast<const uint8_t*>(level);
+  pin(word);
+  return word ^ 128;
+}
 #else
 constexpr int32_t kLift = 0;
 inline int32_t lifted(const int8_t* level) { return *level; }
 #endif
 
-inline void accumulate(uint32_t& sum, int32_t a, int32_t b) { sum += static_cast<uint32_t>(a * b); }
+inline void accumulate(uint32_t& sum, int32_t a, int32_t b) {
+  sum += static_cast<uint32_t>(a * b);
+  pin(sum);
+}
 
 // The tiles are functions of their own, so that nothing else competes for their registers.
 // Two rows, interleaved and widened, by two columns.
 __attribute__((noinline)) void tile_2x2(const int16_t* pair, const int8_t* left, const int8_t* right, int32_t depth,
-                                        uint32_t* sums) {
+                                        int32_t* sums) {
   uint32_t a = 0, b = 0, c = 0, d = 0;
   const auto step = [&](int k) {
     const int32_t u = lifted(left + k), v = lifted(right + k);
@@ -32,11 +48,11 @@ __attribute__((noinline)) void tile_2x2(const int16_t* pair, const int8_t* left,
     step(0), step(1), step(2), step(3);
   }
   for (int k = 0; k < (depth & 3); ++k) step(k);
-  sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
+  sums[0] = a, sums[1] = b, sums[kStrip] = c, sums[kStrip + 1] = d;
 }
 
 __attribute__((noinline)) void tile_1x2(const int8_t* row, const int8_t* left, const int8_t* right, int32_t depth,
-                                        uint32_t* sums) {
+                                        int32_t* sums) {
   uint32_t a = 0, b = 0;
   const auto step = [&](int k) { accumulate(a, row[k], lifted(left + k)), accumulate(b, row[k], lifted(right + k)); };
   for (const int8_t* end = left + (depth & ~3); left != end; left += 4, right += 4, row += 4) {
@@ -49,7 +65,7 @@ __attribute__((noinline)) void tile_1x2(const int8_t* row, const int8_t* left, c
 template <int kRows>
 void multiply_rows(const Product& product, const int8_t* rows, void* out) {
   const int32_t depth = product.depth, columns = product.columns;
-  const Epilogue epilogue = product.epilogue;
+  const Epilogue& epilogue = product.epilogue;
   uint32_t corrections[kRows] = {};
   for (int r = 0; r < kRows; ++r) {
     for (int32_t k = 0; k < depth; ++k) {
@@ -58,23 +74,23 @@ void multiply_rows(const Product& product, const int8_t* rows, void* out) {
     }
     corrections[r] *= static_cast<uint32_t>(product.weight_zero_point + kLift);
   }
-  for (int32_t column = 0; column < columns; column += 2) {
-    const int32_t width = min<int32_t>(2, columns - column);
-    const int8_t *left = product.weights + column * depth, *right = left + (width - 1) * depth;
-    uint32_t sums[2 * kRows];
-    kRows == 2 ? tile_2x2(product.pair, left, right, depth, sums) : tile_1x2(rows, left, right, depth, sums);
-    for (int32_t c = 0; c < width; ++c) {
-      for (int r = 0; r < kRows; ++r) {
-        epilogue.store(out, r * product.out_stride + column + c, column + c,
-                       static_cast<int32_t>(sums[2 * r + c] - corrections[r]));
-      }
+  int32_t sums[kRows * kStrip];
+  for (int32_t column = 0; column < columns; column += kStrip) {
+    const int32_t width = min(kStrip, columns - column);
+    for (int32_t c = 0; c < width; c += 2) {
+      const int8_t *left = product.weights + (column + c) * depth, *right = c + 1 < width ? left + depth : left;
+      kRows == 2 ? tile_2x2(product.pair, left, right, depth, sums + c) : tile_1x2(rows, left, right, depth, sums + c);
+    }
+    for (int r = 0; r < kRows; ++r) {
+      finish(epilogue, column, sums + r * kStrip, width, static_cast<int32_t>(corrections[r]),
+             epilogue.advance(out, r * product.out_stride));
     }
   }
 }
 
 template <int kWidth>
 __attribute__((noinline)) void sum_taps(const Tap* tap, const Tap* end, int32_t channel, int32_t zero,
-                                        int32_t weight_zero, uint32_t* result) {
+                                        int32_t weight_zero, int32_t* result) {
   uint32_t sums[kWidth] = {};
   for (; tap != end; ++tap) {
     const int8_t *input = tap->input + channel, *weights = tap->weights + channel;
@@ -87,6 +103,20 @@ __attribute__((noinline)) void sum_taps(const Tap* tap, const Tap* end, int32_t 
 
 }  // namespace
 
+void finish(const Epilogue& given, int32_t column, const int32_t* sums, int32_t count, int32_t correction, void* out) {
+  const Epilogue epilogue = given.from(column);
+  const auto sum = [&](int32_t i) { return wrapping_add(sums[i], wrapping_product(correction, -1)); };
+  const Factor factor = epilogue.factors && !epilogue.factor_step ? Factor::unpack(*epilogue.factors) : Factor{};
+  if (factor.shift < 1) {
+    for (int32_t i = 0; i < count; ++i) epilogue.store(out, column + i, i, sum(i));
+    return;
+  }
+  int8_t* levels = static_cast<int8_t*>(out) + column;
+  for (int32_t i = 0; i < count; ++i) {
+    levels[i] = epilogue.levels.store(scale(wrapping_add(sum(i), epilogue.bias[i]), factor));
+  }
+}
+
 void multiply(const Product& product, const int8_t* rows, int32_t count, void* out) {
   for (; count >= 2; count -= 2, rows += 2 * product.depth) {
     multiply_rows<2>(product, rows, out);
@@ -96,13 +126,14 @@ void multiply(const Product& product, const int8_t* rows, int32_t count, void* o
 }
 
 void multiply_channels(const Depthwise& layer, const Tap* taps, const Tap* end, void* out) {
-  const Epilogue epilogue = layer.epilogue;
-  for (int32_t channel = 0; channel < layer.channels;) {
-    const int32_t width = layer.channels - channel >= 4 ? 4 : 1;
-    uint32_t sums[4];
-    (width == 4 ? sum_taps<4> : sum_taps<1>)(taps, end, channel, layer.zero_point + kLift,
-                                             layer.weight_zero_point + kLift, sums);
-    for (int32_t c = 0; c < width; ++c, ++channel) epilogue.store(out, channel, channel, static_cast<int32_t>(sums[c]));
+  const int32_t zero = layer.zero_point + kLift, weight_zero = layer.weight_zero_point + kLift;
+  int32_t sums[kStrip];
+  for (int32_t first = 0; first < layer.channels; first += kStrip) {
+    const int32_t width = min(kStrip, layer.channels - first);
+    int32_t done = 0;
+    for (; done + 4 <= width; done += 4) sum_taps<4>(taps, end, first + done, zero, weight_zero, sums + done);
+    for (; done < width; ++done) sum_taps<1>(taps, end, first + done, zero, weight_zero, sums + done);
+    finish(layer.epilogue, first, sums, width, 0, out);
   }
 }
 
@@ -116,6 +147,14 @@ int32_t dot(const int16_t* centered, const int8_t* weights, int32_t weight_zero_
 void add_rows(const Sum& given, const int8_t* a, const int8_t* b, int32_t count, int8_t* out) {
   const Sum sum = given;
   for (int32_t i = 0; i < count; ++i) out[i] = sum.of(a[i], b[i]);
+}
+
+void add_to(int32_t* sums, const int8_t* row, int32_t count) {
+  for (int32_t i = 0; i < count; ++i) sums[i] += row[i];
+}
+
+void raise_to(int8_t* largest, const int8_t* row, int32_t count) {
+  for (int32_t i = 0; i < count; ++i) largest[i] = max(largest[i], row[i]);
 }
 
 }  // namespace edgeling::kernels::mcu

@@ -36,6 +36,9 @@ inline void copy_bytes(int8_t* to, const int8_t* from, int32_t count) {
 inline void fill_bytes(int8_t* to, int32_t value, int32_t count) { memset(to, value, static_cast<size_t>(count)); }
 #endif
 
+// Columns are summed into a buffer of this many, and then finished together.
+constexpr int32_t kStrip = 64;
+
 // How each column's sum becomes a result.
 struct Epilogue {
   const int32_t* bias;
@@ -57,6 +60,10 @@ struct Epilogue {
     return {bias + column, factors ? factors + column * factor_step : nullptr, factor_step, levels};
   }
 };
+
+// Stores `count` columns of one row, from `column` on, with the correction taken off their sums.
+void finish(const Epilogue& epilogue, int32_t column, const int32_t* sums, int32_t count, int32_t correction,
+            void* out);
 
 // result[row][column] = epilogue(sum of rows[row][k] * (weights[column][k] - weight_zero_point))
 struct Product {
@@ -94,5 +101,9 @@ struct Sum {
 };
 
 void add_rows(const Sum& sum, const int8_t* a, const int8_t* b, int32_t count, int8_t* out);
+
+// For pooling.
+void add_to(int32_t* sums, const int8_t* row, int32_t count);
+void raise_to(int8_t* largest, const int8_t* row, int32_t count);
 
 }  // namespace edgeling::kernels::mcu

@@ -1,4 +1,5 @@
 // Pooling on int8 images.
+#include "kernels/mcu/loops.h"
 #include "kernels/mcu/window.h"
 
 namespace edgeling::kernels {
@@ -32,9 +33,7 @@ Status int8_max_pool2d(Context& ctx, const Tensor& input, IntList kernel, IntLis
   int8_t* next = out.as<int8_t>();
   window.for_each_pixel(input.as<int8_t>(), [&](const int8_t* image, int32_t line, int32_t column) {
     int8_t* pixel = static_cast<int8_t*>(memset(next, -128, static_cast<size_t>(channels)));
-    window.for_each_tap(line, column, [=](int32_t, int32_t at) {
-      for (int32_t c = 0; c < channels; ++c) pixel[c] = max(pixel[c], image[at + c]);
-    });
+    window.for_each_tap(line, column, [=](int32_t, int32_t at) { raise_to(pixel, image + at, channels); });
     next += channels;
   });
   return kOk;
@@ -62,7 +61,7 @@ Status int8_avg_pool2d(Context& ctx, const Tensor& input, IntList kernel, IntLis
     int32_t taps = 0;
     memset(sums, 0, static_cast<size_t>(channels) * sizeof *sums);
     window.for_each_tap(line, column, [&](int32_t, int32_t at) {
-      for (int32_t c = 0; c < channels; ++c) sums[c] += image[at + c];
+      add_to(sums, image + at, channels);
       ++taps;
     });
     const int32_t zeros = taps * static_cast<int32_t>(zero_point);

@@ -67,10 +67,7 @@ def command(
         else:
             result.data |= {found.unit: int(found.runs.min()), f"load_{found.unit}": found.load}
             result.lines.append(f"cost      {found.runs.min():,} {found.unit} a call, after {found.load:,} to load")
-        result.lines.append(
-            f"memory    {size(memory['allocated_bytes'])} allocated (arena {size(memory['arena_bytes'])}), "
-            f"{size(memory['file_bytes'])} mapped, process peak {size(memory['peak_bytes'])}"
-        )
+        result.lines.append(f"memory    {_memory_line(memory)}")
         if not inputs and (
             text := measure_throughput(file, find_device(device, adb_host), Setup(threads, memory_limit))
         ):
@@ -84,6 +81,18 @@ def command(
             result.lines.append(
                 f"PyTorch   {eager.median_ms:.3f} ms on {rival_device}; Edgeling is {speedup:.2f} times as fast"
             )
+
+
+def _memory_line(memory: dict[str, int]) -> str:
+    if "flash_bytes" in memory:
+        return (
+            f"{size(memory['flash_bytes'])} of flash, {size(memory['peak_bytes'])} of RAM (arena "
+            f"{size(memory['arena_bytes'])}; {size(memory['stack_bytes'])} of the stack was used)"
+        )
+    return (
+        f"{size(memory['allocated_bytes'])} allocated (arena {size(memory['arena_bytes'])}), "
+        f"{size(memory['file_bytes'])} mapped, process peak {size(memory['peak_bytes'])}"
+    )
 
 
 def _eager(model: str, values: list[Any], threads: int, target: str | None) -> tuple[Callable[[], Any], str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ..errors import DeviceError
 from ..firmware.boards import BOARDS
+from ..firmware.folder import write_firmware
 from .adb import AdbLink
 from .cross_build import build_runner
 from .device import Call, Device, Measurement, Payload, Platform, Session, Setup
@@ -14,7 +15,18 @@ from .remote import RemoteDevice
 from .simulator import Simulator
 from .ssh import SshLink
 
-__all__ = ["Call", "Device", "Measurement", "Payload", "Platform", "Session", "Setup", "build_runner", "find_device"]
+__all__ = [
+    "Call",
+    "Device",
+    "Measurement",
+    "Payload",
+    "Platform",
+    "Session",
+    "Setup",
+    "build_runner",
+    "find_device",
+    "write_firmware",
+]
 
 _NAMED: dict[str, Callable[[], Device]] = {"local": LocalDevice, "qemu-aarch64": QemuDevice}
 _NAMED |= {board.device: functools.partial(Simulator, board) for board in BOARDS.values()}

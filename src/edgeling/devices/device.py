@@ -38,7 +38,7 @@ class Measurement:
     threads: int
     instruction_set: str
     memory: Mapping[str, int]
-    """arena_bytes, scratch_bytes, allocated_bytes and peak_bytes."""
+    """arena_bytes, scratch_bytes, allocated_bytes and peak_bytes. Firmware adds flash_bytes and stack_bytes."""
     unit: str = "ns"
     """Or "instructions"."""
 

@@ -63,7 +63,7 @@ class _Session:
         called = report.calls[0]
 
         def count(ticks: Any) -> Any:
-            return np.rint(ticks / self._board.ticks_per_instruction).astype(np.int64)
+            return np.rint(ticks / report.ticks_per_instruction).astype(np.int64)
 
         memory = report.memory | {"peak_bytes": sizes.ram_bytes, "flash_bytes": sizes.flash_bytes}
         return Measurement(

@@ -69,6 +69,7 @@ class Called:
 
 @dataclass
 class Report:
+    ticks_per_instruction: float = 1.0
     load_ticks: int = 0
     memory: dict[str, int] = field(default_factory=dict)
     instruction_set: str = ""
@@ -113,7 +114,8 @@ def read_report(data: bytes) -> Report:
         while reader.tell() < len(data):
             match _Record(reader.word()):
                 case _Record.LOADED:
-                    report.load_ticks, *sizes = reader.numbers().tolist()
+                    per_million, report.load_ticks, *sizes = reader.numbers().tolist()
+                    report.ticks_per_instruction = round(per_million / 1e6, 4)
                     report.memory = dict(zip(("arena_bytes", "scratch_bytes", "allocated_bytes"), sizes, strict=True))
                     report.instruction_set = reader.run().decode()
                 case _Record.OBSERVED:

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .bundling import Bundle, Case, bundle
+    from .deployment import Deployment, deploy
     from .recording import record
     from .verification import Verdict, verify
 
-__all__ = ["Bundle", "Case", "Verdict", "bundle", "record", "verify"]
+__all__ = ["Bundle", "Case", "Deployment", "Verdict", "bundle", "deploy", "record", "verify"]
 _MODULES = {"record": "recording", "verify": "verification", "Verdict": "verification"}
+_MODULES |= dict.fromkeys(("Deployment", "deploy"), "deployment")
 
 
 def __getattr__(name: str) -> Any:

@@ -21,8 +21,6 @@ class Board:
     emulator: tuple[str, ...]
     """The command, with {} for the image."""
     emulator_package: str
-    ticks_per_instruction: float
-    """Of the board's counter, at the emulator's `icount`."""
 
     @property
     def compiler(self) -> str:
@@ -72,7 +70,6 @@ XTENSA = Board(
         *("-icount", "shift=7,sleep=off", "-device", "loader,file={},cpu-num=0"),
     ),
     "qemu-system-misc",
-    1.28,
 )
 CORTEX_M55 = Board(
     "qemu-cortex-m55",
@@ -83,9 +80,8 @@ CORTEX_M55 = Board(
     0,
     (
         *("qemu-system-arm", "-M", "mps3-an547", *_QUIET, "-semihosting-config", "enable=on,target=native"),
-        *("-icount", "shift=5,sleep=off", "-kernel", "{}"),
+        *("-icount", "shift=6,sleep=off", "-kernel", "{}"),
     ),
     "qemu-system-arm",
-    1.024,
 )
 BOARDS = {board.target: board for board in (XTENSA, CORTEX_M55)}

@@ -52,19 +52,27 @@ def write_tree(folder: Path, files: Mapping[str, bytes]) -> None:
 def compile_all(
     compiler: Sequence[str], names: Sequence[str], files: Mapping[str, bytes], folder: Path, *, cached: bool = True
 ) -> list[str]:
-    """The objects' names in `folder`, which holds the files. The compiler's own flags come last, and so win."""
-    cache = cache_folder() / "firmware"
+    """The objects' names in `folder`, which holds the files. The compiler's own flags come last, and so win.
+
+    Without the cache, the command is the user's. It then runs in the user's folder, so that its paths hold.
+    """
+    cache, root = cache_folder() / "firmware", Path() if cached else folder
     version = run_compiler([compiler[0], "--version"], folder) if cached else ""
 
     def build(name: str) -> str:
-        flags = (optimization(name), *FLAGS, *CXX_FLAGS * name.endswith(".cpp"), *(f"-I{each}" for each in INCLUDES))
-        command = [compiler[0], *flags, *compiler[1:], "-c", name, "-o", f"{name}.o"]
+        flags = (
+            optimization(name),
+            *FLAGS,
+            *CXX_FLAGS * name.endswith(".cpp"),
+            *(f"-I{root / each}" for each in INCLUDES),
+        )
+        command = [compiler[0], *flags, *compiler[1:], "-c", str(root / name), "-o", str(root / f"{name}.o")]
         digest = hashlib.sha256(repr((version, command)).encode())
         for each in included(name, files):
             digest.update(hashlib.sha256(files[each]).digest())
         kept, made = cache / f"{digest.hexdigest()[:32]}.o", folder / f"{name}.o"
         if not cached or not _restore(kept, made):
-            run_compiler(command, folder)
+            run_compiler(command, folder if cached else Path())
             with contextlib.suppress(OSError):  # Without a cache, the next build is only slower.
                 if cached:
                     cache.mkdir(parents=True, exist_ok=True)

@@ -34,8 +34,8 @@ class Sizes:
 
     flash: dict[str, int]
     ram: dict[str, int]
-    complete: bool
-    """False where there was no compiler, and only what the file tells is counted."""
+    missing: str | None = None
+    """Where there was no compiler, and only what the file tells is counted: how to get one."""
 
     @property
     def flash_bytes(self) -> int:
@@ -45,10 +45,18 @@ class Sizes:
     def ram_bytes(self) -> int:
         return sum(self.ram.values())
 
+    def __str__(self) -> str:
+        lines = [f"{name} {self.describe(parts)}" for name, parts in (("Flash:", self.flash), ("RAM:  ", self.ram))]
+        return "\n".join(lines + [f"Code, tables and stack are not counted: {self.missing}"] * bool(self.missing))
+
+    def describe(self, parts: dict[str, int]) -> str:
+        shares = ", ".join(f"{part} {size:,}" for part, size in sorted(parts.items(), key=lambda item: -item[1]))
+        return f"{'at least ' * bool(self.missing)}{sum(parts.values()):,} bytes ({shares})"
+
     @staticmethod
     def at_least(needs: Needs) -> "Sizes":
         ram = {"tensors": sum(needs.blocks[:-1]), "scratch": needs.blocks[-1]}
-        return Sizes({"program": len(needs.file.data)}, ram, False)
+        return Sizes({"program": len(needs.file.data)}, ram, f"that takes `apt install {needs.board.packages}`.")
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,7 @@ def _read_map(text: str, needs: Needs) -> Sizes:
     flash["start-up"] += sections["vectors"] + sections["text"] + sections["data"] - flash.total()
     ram = Sizes.at_least(needs).ram
     ram |= {"tables": sections["data"] + sections["bss"] - sum(ram.values()), "stack": sections["stack"]}
-    return Sizes(dict(flash), ram, True)
+    return Sizes(dict(flash), ram)
 
 
 def measure_sizes(needs: Needs) -> Sizes:

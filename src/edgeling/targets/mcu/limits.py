@@ -38,13 +38,12 @@ def enforce_limits(buffer: bytes, origins: Origins, ram_limit: int | None, flash
 def _excesses(needs: Needs, sizes: Sizes, origins: Origins, *limits: int | None) -> list[str]:
     found = []
     for memory, parts, limit in zip(_ADVICE, (sizes.ram, sizes.flash), limits, strict=True):
-        if limit is None or (total := sum(parts.values())) <= limit:
+        if limit is None or sum(parts.values()) <= limit:
             continue
         what, field, cure = _ADVICE[memory]
-        shares = ", ".join(f"{part} {size:,}" for part, size in sorted(parts.items(), key=lambda item: -item[1]))
         culprits = largest(list_rows(needs.file, module_paths(origins)), field) or "none"
         found.append(
-            f"the firmware needs {'at least ' * (not sizes.complete)}{total:,} bytes of {memory} ({shares}), and the "
+            f"the firmware needs {sizes.describe(parts)} of {memory}, and the "
             f"limit is {limit:,}. The largest {what}, in bytes: {culprits}. {cure}, or raise --{memory.lower()}-limit."
         )
     return found
