@@ -84,7 +84,9 @@ def command(
             source.example_inputs(),
             target=chosen,
             quantize=recipe or quantize,
-            calibration=(source.positional(values) for values in samples) if files else None,
+            calibration=(source.positional(values) for values in samples)
+            if files
+            else language.calibration(source, recipe),
             metadata=source.classifier.to_metadata(),
             named_data=source.named_data,
         )
