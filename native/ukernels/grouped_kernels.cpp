@@ -9,7 +9,7 @@ namespace edgeling {
 namespace {
 
 constexpr int kGroupVectors = kWeightGroup / kLanes;
-constexpr uintptr_t kFetchAhead = 2048;  // Processors' own prefetchers stop at the end of a page.
+constexpr uintptr_t kFetchAhead = 1536;  // Processors' own prefetchers stop at the end of a page.
 
 // The Walsh-Hadamard transform, as five equal stages that interleave the sums and differences of the two halves.
 EL_INLINE void mix(F (&x)[kGroupVectors]) {

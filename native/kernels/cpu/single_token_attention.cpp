@@ -9,6 +9,13 @@ namespace {
 
 constexpr int64_t kChunk = 32;
 
+// In order, which the products do not keep.
+void fetch(const Rows& rows) {
+  for (int64_t r = 0; r < rows.count; ++r) {
+    for (int64_t i = 0; i < rows.length; i += 16) __builtin_prefetch(rows.first + r * rows.stride + i);
+  }
+}
+
 }  // namespace
 
 SingleTokenAttention::SingleTokenAttention(Context& ctx, const Attention& job)
@@ -31,6 +38,8 @@ void SingleTokenAttention::run(const Context& ctx, const Attention& job) const {
         const int64_t count = min(kChunk, opening.end - first);
         const Rows keys{job.key.at(b, key_head, first), job.key.token_stride, count, job.key.features};
         const Rows values{job.value.at(b, key_head, first), job.value.token_stride, count, features};
+        fetch(keys);
+        fetch(values);
         for (int64_t head = key_head * sharing; head < (key_head + 1) * sharing; ++head) {
           const int64_t at = head * chunks + chunk;
           float scores[kChunk], most = -INFINITY;
