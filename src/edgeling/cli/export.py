@@ -15,6 +15,7 @@ from ..devtools.debug_record import SUFFIX
 from ..devtools.precision import precision_of
 from ..devtools.summary import Summary, summarize
 from ..errors import InputError
+from ..firmware.boards import BOARDS
 from ..format import read_program
 from ..models.arrays import InputReader
 from ..models.calibration import calibration_files, first_calls, read_samples
@@ -22,6 +23,7 @@ from .console import CHECK_FAILED, log, progress, reporting, size
 from .export_options import flag, given, value, with_groups
 from .export_options.delegates import DelegateOptions
 from .export_options.language import LanguageOptions
+from .export_options.mcu import McuOptions, report_firmware, require_simulator
 from .export_options.model import ModelOptions
 from .export_options.qualcomm import QualcommOptions
 from .options import MODEL_HELP, Json, Threads, check_output
@@ -37,7 +39,9 @@ def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The .pte file to write.")],
     *,
-    target: Annotated[str, value("NAME", "cpu, apple, qualcomm, or portable, which ExecuTorch runs too.")] = "cpu",
+    target: Annotated[
+        str, value("NAME", "cpu, apple, qualcomm, xtensa, cortex-m, or portable, for ExecuTorch too.")
+    ] = "cpu",
     quantize: Annotated[
         str | None,
         value("RECIPE", "int8; int8-dynamic, which needs no calibration; for qualcomm 8a8w, 16a8w, 16a4w, fp16."),
@@ -52,6 +56,7 @@ def command(
     language: LanguageOptions,
     delegates: DelegateOptions,
     qualcomm: QualcommOptions,
+    mcu: McuOptions,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -70,7 +75,8 @@ def command(
         files = calibration_files(calibration) if calibration else []
 
         log.info(f"Loading {model}")
-        chosen = edgeling.targets.resolve(target, **given(delegates, qualcomm))
+        chosen = edgeling.targets.resolve(target, **given(delegates, qualcomm, mcu))
+        require_simulator(target, check or bool(check_input))
         quantize = language.recipe_name(model, quantize)
         recipe = _recipe(chosen, quantize, min_sqnr)
         source = language.load(model, loading)
@@ -98,18 +104,20 @@ def command(
 
         # Before the check, which changes the state of a model that has some.
         made: dict[str, Any] = {"record": devtools.record(program)} if record else {}
-        if bundle:
+        simulated = target in BOARDS and bool(check or check_input)
+        if bundle or simulated:
             log.info("Computing the bundle's expected outputs")
             from ..devtools.bundling import bundle_source
 
             made["bundle"] = bundle_source(program, source, checked or first_calls(files, reader)[:_BUNDLED_SAMPLES])
+        runs_right = report_firmware(result, program, target, made["bundle"] if simulated else None)
 
         if check or check_input:
             log.info("Checking against PyTorch")
             # A quantized program is meant for data like its calibration's, and not for the random example.
             checked = checked or first_calls(files, reader) or [source.example()]
             outputs = _check(source, program.buffer, summary, checked, threads)
-            result.data["check"] = {"passed": all(item.passed for item in outputs), "outputs": outputs}
+            result.data["check"] = {"passed": runs_right and all(item.passed for item in outputs), "outputs": outputs}
             result.lines += map(_check_line, outputs)
             if not result.data["check"]["passed"]:
                 result.data["file"], result.exit_code = None, CHECK_FAILED
