@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from .call import Call, lowers
+from .known_faults import require_trusted_convolution, require_trusted_transposition
 from .tensors import Tensor, apply, constant, permute, require, reshape, with_rank
 from .weights import fits_integer_kernel, integer_parameters
 
@@ -52,11 +53,17 @@ def convolution(call: Call) -> Tensor:
     if count == 1:
         source = reshape(source, (*source.shape[:2], 1, source.shape[2]))
         weight, shape = _as_kernel(weight, (*weight.shape[:2], 1, weight.shape[2])), (*shape[:2], 1, shape[2])
-    attributes = {"strides": sizes("stride", 1), "pads": sizes("padding", 0) * 2, "dilations": sizes("dilation", 1)}
+    attributes: dict[str, Any] = {
+        "strides": sizes("stride", 1),
+        "pads": sizes("padding", 0) * 2,
+        "dilations": sizes("dilation", 1),
+    }
     attributes |= {"kernel_shape": list(weight.shape[2:]), "group": call["groups"]}
     if call["transposed"]:
         attributes["output_padding"] = sizes("output_padding", 0)
+        require_trusted_transposition(call["groups"], sizes("padding", 0), attributes["output_padding"])
         return reshape(_layer(call, "ConvTranspose", shape, source, weight, 1, **attributes), call.shape)
+    require_trusted_convolution(weight.shape, attributes["strides"], sizes("padding", 0), attributes["dilations"])
     return reshape(_layer(call, "Conv", shape, source, weight, 0, **attributes), call.shape)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from .call import Call, lowers, shape_of
+from .grids import Grid
 from .tensors import (
     LARGEST_HALF,
     Tensor,
@@ -131,38 +132,27 @@ def _paddings(amounts: Sequence[int], rank: int) -> list[Padding]:
     return list(zip(range(rank)[::-1], amounts[::2], amounts[1::2], strict=False))
 
 
-def _cropped(source: Tensor, paddings: Sequence[Padding]) -> Tensor:
-    """Negative amounts cut."""
+def padded(source: Tensor, paddings: Sequence[Padding], value: float = 0.0, onto: Grid | None = None) -> Tensor:
+    """Negative amounts cut. The borders are joined on, since the compiler would merge a Pad into a pool that follows,
+    and get that wrong."""
+    grid = source.grid if value == 0 else onto
     for axis, before, after in paddings:
         kept = source.shape[axis] + min(before, 0) + min(after, 0)
         require(kept > 0, "it cuts off all of its input")
         source = _slice(source, axis, max(-before, 0), kept)
+        first, last = (constant(torch.full(_resized(source.shape, axis, max(n, 0)), value)) for n in (before, after))
+        parts = [requantize(part, grid) for part in (first, source, last) if part.shape[axis]]
+        if len(parts) > 1:
+            shape = _resized(source.shape, axis, sum(part.shape[axis] for part in parts))
+            source = apply("Concat", shape, *parts, onto=grid, axis=axis)
     return source
-
-
-def pad_with_zeros(source: Tensor, paddings: Sequence[Padding]) -> Tensor:
-    source, widths = _cropped(source, paddings), [0] * (2 * source.rank)
-    for axis, before, after in paddings:
-        widths[axis], widths[source.rank + axis] = max(before, 0), max(after, 0)
-    shape = [size + sum(widths[axis :: source.rank]) for axis, size in enumerate(source.shape)]
-    return move("Pad", shape, source, parameter(widths)) if any(widths) else source
 
 
 @lowers("constant_pad_nd")
 def pad(call: Call) -> Tensor:
     source, value = _source(call), float(call["value"])
-    paddings = _paddings(call["pad"], source.rank)
-    if value == 0:
-        return pad_with_zeros(source, paddings)
     require(abs(value) <= LARGEST_HALF, "float16 cannot hold its value")
-    source = _cropped(source, paddings)
-    for axis, *widths in paddings:  # Joined on, since the compiler would round the value to the input's grid.
-        first, last = (constant(torch.full(_resized(source.shape, axis, max(width, 0)), value)) for width in widths)
-        parts = [requantize(part, call.grid) for part in (first, source, last) if part.shape[axis]]
-        if len(parts) > 1:
-            shape = _resized(source.shape, axis, call.shape[axis])
-            source = apply("Concat", shape, *parts, onto=call.grid, axis=axis)
-    return source
+    return padded(source, _paddings(call["pad"], source.rank), value, call.grid)
 
 
 @lowers(*(f"{kind}_pad{count}d" for kind in ("reflection", "replication") for count in (1, 2)))

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import torch
 
 from .call import Call, lowers
-from .movement import gather, pad_with_zeros
+from .grids import Grid
+from .known_faults import require_trusted_channels
+from .movement import gather, padded
 from .tensors import Tensor, apply, constant, move, parameter, requantize, require, reshape, with_rank
 
 _REDUCTIONS = {"mean": "ReduceMean", "sum": "ReduceSum", "amax": "ReduceMax", "amin": "ReduceMin"}
@@ -68,6 +70,20 @@ def max_pool(call: Call) -> Tensor:
     return reshape(move("MaxPool", _image_shape(call), source, pads=padding, **_windows(axes)), call.shape)
 
 
+def _averages(source: Tensor, axes: list[_Axis], onto: Grid | None) -> Tensor:
+    """Of whole windows, in an image that has its padding."""
+    shape, windows = (*source.shape[:2], *(axis.count for axis in axes)), _windows(axes)
+    if shape[2:] == (1, 1):
+        return apply("GlobalAveragePool", shape, source, onto=onto)
+    if (means := apply("AveragePool", shape, source, onto=onto, **windows)).grid:
+        return means
+    # In float16 the NPU's own pool gets some windows wrong, such as 2 x 2 with a stride of 1.
+    channels, (height, width) = shape[1], windows["kernel_shape"]
+    require_trusted_channels(channels, 1, windows["strides"])
+    weight = constant(torch.full((channels, 1, height, width), 1 / (height * width)))
+    return apply("Conv", shape, source, weight, constant(torch.zeros(channels)), group=channels, **windows)
+
+
 @lowers("avg_pool2d")
 def average_pool(call: Call) -> Tensor:
     source, shape = with_rank(call["self"], 4), _image_shape(call)
@@ -75,10 +91,10 @@ def average_pool(call: Call) -> Tensor:
     counted = [axis.overlaps(axis.before * call["count_include_pad"]) for axis in axes]
     divisors = torch.tensor(call["divisor_override"]) if call["divisor_override"] else torch.outer(*counted)
     factors = rows.size * columns.size / divisors
-    padded = pad_with_zeros(source, [(2, rows.before, rows.after), (3, columns.before, columns.after)])
+    image = padded(source, [(2, rows.before, rows.after), (3, columns.before, columns.after)])
     if (factors == 1).all():
-        return reshape(apply("AveragePool", shape, padded, onto=call.grid, **_windows(axes)), call.shape)
-    means = apply("AveragePool", shape, padded, **_windows(axes))
+        return reshape(_averages(image, axes, call.grid), call.shape)
+    means = _averages(image, axes, None)
     return reshape(apply("Mul", shape, means, with_rank(constant(factors), 4)), call.shape)
 
 
@@ -87,11 +103,10 @@ def adaptive_average_pool(call: Call) -> Tensor:
     source, shape = with_rank(call["self"], 4), _image_shape(call)
     if shape == source.shape:
         return call["self"]
-    if shape[2:] == (1, 1):
-        return reshape(apply("GlobalAveragePool", shape, source, onto=call.grid), call.shape)
     kernel, rests = zip(*map(divmod, source.shape[2:], shape[2:]), strict=True)
     require(not any(rests), "its windows differ in size")
-    return reshape(apply("AveragePool", shape, source, onto=call.grid, kernel_shape=kernel, strides=kernel), call.shape)
+    axes = list(map(_Axis, source.shape[2:], shape[2:], kernel, kernel, (0, 0)))
+    return reshape(_averages(source, axes, call.grid), call.shape)
 
 
 @lowers("mean", "mean.dim", "sum.dim_IntList", "amax", "amin")

@@ -39,4 +39,5 @@ def dequantize_channels(call: Call) -> Tensor:
     require(node.output.dtype == DType.float32, "its result is not float32")
     levels, scales = node["input"].data, node["scales"].data.double()
     zeros = torch.zeros(len(scales), dtype=torch.int64) if node["zero_points"] is None else node["zero_points"].data
-    return constant(levels, Stored(scales, zeros, node["axis"] % levels.dim(), node["quant_min"], node["quant_max"]))
+    axis = node["axis"] % levels.dim() if len(scales) > 1 else None
+    return constant(levels, Stored(scales, zeros, axis, node["quant_min"], node["quant_max"]))

@@ -33,7 +33,9 @@ def _coarsened(weight: Tensor, least: torch.Tensor, axis: int) -> Tensor:
         peaks = weight.reals().transpose(0, axis).flatten(1).abs().amax(1).double()
         stored = Stored(peaks.clamp(min=1e-30) / 127, stored.zeros, axis, -127, 127)
     scales = torch.maximum(stored.scales, least)
-    stored = replace(stored, scales=scales, zeros=torch.zeros(len(scales), dtype=torch.int64), axis=axis)
+    stored = replace(
+        stored, scales=scales, zeros=torch.zeros(len(scales), dtype=torch.int64), axis=axis if len(scales) > 1 else None
+    )
     return constant((weight.reals() / stored.along(scales, weight.rank)).round().to(torch.int8), stored)
 
 
