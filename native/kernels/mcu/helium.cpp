@@ -53,7 +53,7 @@ EL_INLINE void tile_1x4(const int8_t* row, const int8_t* weights, int32_t depth,
         [second] "+&r"(second), [third] "+&r"(third), [fourth] "+&r"(fourth)
       : [depth] "r"(depth)
       : "q0", "q1", "lr", "memory");
-  sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
+  __asm__ volatile("strd %1, %2, [%0]\nstrd %3, %4, [%0, #8]" : : "r"(sums), "r"(a), "r"(b), "r"(c), "r"(d) : "memory");
 }
 
 int32_t tile_1x1(const int8_t* row, const int8_t* weights, int32_t depth) {
@@ -82,22 +82,42 @@ int32_t total(const int8_t* row, int32_t depth) {
 }
 
 // Eight channels in 16-bit lanes, whose even and odd products are summed apart.
-template <bool kWhole>
-EL_INLINE void sum_taps(const Depthwise& layer, const Tap* tap, const Tap* end, int32_t channel, int32_t* sums) {
-  const mve_pred16_t live = vctp16q(static_cast<uint32_t>(layer.channels - channel));
-  const auto load = [&](const int8_t* levels, int32_t zero_point) {
-    const int16x8_t lanes = kWhole ? vldrbq_s16(levels + channel) : vldrbq_z_s16(levels + channel, live);
-    return vsubq_n_s16(lanes, static_cast<int16_t>(zero_point));
-  };
-  int32x4_t even = vdupq_n_s32(0), odd = even;
-  for (; tap != end; ++tap) {
-    const int16x8_t x = load(tap->input, layer.zero_point), w = load(tap->weights, layer.weight_zero_point);
+struct Lanes {
+  int32x4_t even = vdupq_n_s32(0), odd = vdupq_n_s32(0);
+
+  EL_INLINE void add(const Depthwise& layer, int16x8_t levels, int16x8_t weights) {
+    const int16x8_t x = vsubq_n_s16(levels, static_cast<int16_t>(layer.zero_point));
+    const int16x8_t w = vsubq_n_s16(weights, static_cast<int16_t>(layer.weight_zero_point));
     even = vaddq_s32(even, vmullbq_int_s16(x, w));
     odd = vaddq_s32(odd, vmulltq_int_s16(x, w));
   }
-  const uint32x4_t places = vidupq_n_u32(0, 8);
-  vstrwq_scatter_offset_s32(sums, places, even);
-  vstrwq_scatter_offset_s32(sums + 1, places, odd);
+
+  EL_INLINE void store(int32_t* sums) const {
+    const uint32x4_t places = vidupq_n_u32(0, 8);
+    vstrwq_scatter_offset_s32(sums, places, even);
+    vstrwq_scatter_offset_s32(sums + 1, places, odd);
+  }
+};
+
+template <bool kTwice>
+EL_INLINE void sum_taps(const Depthwise& layer, const Tap* tap, const Tap* end, int32_t channel, int32_t* sums) {
+  Lanes first, second;
+  for (; tap != end; ++tap) {
+    const int8_t *input = tap->input + channel, *weights = tap->weights + channel;
+    first.add(layer, vldrbq_s16(input), vldrbq_s16(weights));
+    if (kTwice) second.add(layer, vldrbq_s16(input + 8), vldrbq_s16(weights + 8));
+  }
+  first.store(sums);
+  if (kTwice) second.store(sums + 8);
+}
+
+void sum_last_taps(const Depthwise& layer, const Tap* tap, const Tap* end, int32_t channel, int32_t* sums) {
+  const mve_pred16_t live = vctp16q(static_cast<uint32_t>(layer.channels - channel));
+  Lanes lanes;
+  for (; tap != end; ++tap) {
+    lanes.add(layer, vldrbq_z_s16(tap->input + channel, live), vldrbq_z_s16(tap->weights + channel, live));
+  }
+  lanes.store(sums);
 }
 
 }  // namespace
@@ -141,8 +161,9 @@ void multiply_channels(const Depthwise& given, const Tap* taps, const Tap* end, 
   for (int32_t first = 0; first < layer.channels; first += kStrip) {
     const int32_t width = min(kStrip, layer.channels - first);
     int32_t done = 0;
-    for (; done + 8 <= width; done += 8) sum_taps<true>(layer, taps, end, first + done, sums + done);
-    if (done < width) sum_taps<false>(layer, taps, end, first + done, sums + done);
+    for (; done + 16 <= width; done += 16) sum_taps<true>(layer, taps, end, first + done, sums + done);
+    for (; done + 8 <= width; done += 8) sum_taps<false>(layer, taps, end, first + done, sums + done);
+    if (done < width) sum_last_taps(given, taps, end, first + done, sums + done);
     finish(given.epilogue, first, sums, width, 0, out);
   }
 }
@@ -167,6 +188,19 @@ void add_rows(const Sum& given, const int8_t* a, const int8_t* b, int32_t count,
     vstrbq_s32(out + i, clamp(vshlq_r_s32(both, -sum.shift), sum.levels));
   }
   for (; i < count; ++i) out[i] = sum.of(a[i], b[i]);
+}
+
+int32_t quantize_some([[maybe_unused]] const float* input, [[maybe_unused]] int32_t count,
+                      [[maybe_unused]] float factor, [[maybe_unused]] Levels levels, [[maybe_unused]] int8_t* out) {
+  int32_t done = 0;
+#if __ARM_FEATURE_MVE & 2
+  // Vectors take a subnormal for zero. It rounds to that anyway, unless the factor is huge.
+  for (; done + 4 <= count && factor < 0x1p100f; done += 4) {
+    const float32x4_t steps = vmaxnmq_f32(vmulq_n_f32(vldrwq_f32(input + done), factor), vdupq_n_f32(-512.0f));
+    vstrbq_s32(out + done, clamp(vcvtnq_s32_f32(vminnmq_f32(steps, vdupq_n_f32(512.0f))), levels));
+  }
+#endif
+  return done;
 }
 
 void add_to(int32_t* sums, const int8_t* row, int32_t count) {

@@ -149,6 +149,8 @@ void add_rows(const Sum& given, const int8_t* a, const int8_t* b, int32_t count,
   for (int32_t i = 0; i < count; ++i) out[i] = sum.of(a[i], b[i]);
 }
 
+int32_t quantize_some(const float*, int32_t, float, Levels, int8_t*) { return 0; }
+
 void add_to(int32_t* sums, const int8_t* row, int32_t count) {
   for (int32_t i = 0; i < count; ++i) sums[i] += row[i];
 }

@@ -102,6 +102,9 @@ struct Sum {
 
 void add_rows(const Sum& sum, const int8_t* a, const int8_t* b, int32_t count, int8_t* out);
 
+// Quantizes as many of the first elements as the processor has a faster way for, and returns their number.
+int32_t quantize_some(const float* input, int32_t count, float factor, Levels levels, int8_t* out);
+
 // For pooling.
 void add_to(int32_t* sums, const int8_t* row, int32_t count);
 void raise_to(int8_t* largest, const int8_t* row, int32_t count);

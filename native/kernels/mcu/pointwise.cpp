@@ -75,7 +75,11 @@ Status int8_quantize(Context& ctx, const Tensor& input, double inverse_scale, in
   if (!ctx.ready()) return kOk;
   const Levels levels = prepared;
   const float factor = static_cast<float>(inverse_scale), *x = input.as<float>();
-  for (int8_t& level : Span<int8_t>{out.as<int8_t>(), out.bytes()}) level = levels.store(round_to_steps(*x++ * factor));
+  const auto count = static_cast<int32_t>(out.numel());
+  int8_t* y = out.as<int8_t>();
+  for (int32_t i = quantize_some(x, count, factor, levels, y); i < count; ++i) {
+    y[i] = levels.store(round_to_steps(x[i] * factor));
+  }
   return kOk;
 }
 

@@ -166,8 +166,8 @@ def deploy(
     print(found := examine(program, cases))
     if found.simulation and not found.simulation.passed:
         raise ExportError(
-            f"the firmware does not match the reference on {found.simulation.device}, so {path} was not written. Export "
-            "with --record, and `edgeling profile --reference` finds the first layer that diverges."
+            f"the firmware does not match the reference on {found.simulation.device}, so {path} was not written. "
+            "Export with --record, and `edgeling profile --reference` finds the first layer that diverges."
         )
     program.save(path)
     cases.save(path.with_suffix(".bpte"))

@@ -38,6 +38,11 @@ def _attention(
     return scores.softmax(-1) @ value
 
 
+def _product_and_sum(addend: Tensor, a: Tensor, b: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
+    product = a @ b if alpha == 1 else a @ b * alpha
+    return product if beta == 0 else product + (addend if beta == 1 else addend * beta)
+
+
 def _cell(name: str, x: Tensor, state: Any, weight: Tensor, state_weight: Tensor, *biases: Tensor | None) -> Any:
     bias, state_bias, *_ = (*biases, None, None)
     states = [state] if isinstance(state, Tensor) else state
@@ -71,6 +76,8 @@ def _stack(parts: Sequence[Tensor], dim: int) -> Tensor:
 
 _EXPANSIONS: dict[Any, Any] = {
     torch.ops.aten.scaled_dot_product_attention.default: _attention,
+    torch.ops.aten.baddbmm.default: _product_and_sum,
+    torch.ops.aten.einsum.default: torch.ops.aten.einsum.default.decompose,
     **{getattr(torch.ops.aten, f"{name}_cell").default: functools.partial(_cell, name) for name in CELLS},
     **{stand_in: functools.partial(_layer, stand_in._opname) for stand_in in STAND_INS},
 }

@@ -1,5 +1,6 @@
 """Refusing a program whose firmware does not fit."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from ...errors import DeviceError, ExportError, ProgramError
@@ -10,6 +11,7 @@ from ...ir import Origin
 
 Origins = Mapping[str, Sequence[tuple[Origin, ...]]]
 
+_LAYER = re.compile("conv|linear|mm|matmul|pool|norm|softmax")
 _ADVICE = {
     "RAM": ("results", "result_bytes", "Use smaller inputs or fewer channels there"),
     "flash": ("weights", "constant_bytes", "Make those layers smaller, or quantize what is float"),
@@ -17,7 +19,12 @@ _ADVICE = {
 
 
 def module_paths(origins: Origins) -> dict[str, list[list[str]]]:
-    return {name: [[origin.module for origin in each] for each in method] for name, method in origins.items()}
+    """An instruction goes by the layer in it, and not by the padding or the scaling that it took in."""
+
+    def paths(each: tuple[Origin, ...]) -> list[str]:
+        return [origin.module for origin in sorted(each, key=lambda origin: not _LAYER.search(origin.node))]
+
+    return {name: list(map(paths, method)) for name, method in origins.items()}
 
 
 def enforce_limits(buffer: bytes, origins: Origins, ram_limit: int | None, flash_limit: int | None) -> None:

@@ -21,7 +21,7 @@ def move_levels(rewriter: Rewriter, node: Node) -> Replacement:
     return rebuild(rewriter, back, node.output.tensor_type, input=moved)
 
 
-@fuses("aten.cat.default")
+@fuses("aten.cat.default", "aten.stack.default")
 def join_levels(rewriter: Rewriter, node: Node, result: Result) -> Value | None:
     """Each part is quantized by itself, which costs nothing where it has the result's scale."""
     if any(part.dtype != DType.float32 for part in node["tensors"]):

@@ -25,13 +25,41 @@ def _fits(kernel: tuple[Size, ...]) -> bool:
     return math.prod(map(upper_bound, kernel)) <= _MOST_TAPS
 
 
-@rule("aten.max_pool2d_with_indices.default")
+def _even_window(node: Node) -> Window | None:
+    """Of an adaptive pooling whose result divides its input."""
+    sizes, parts = node["self"].shape[2:], node.output.shape[2:]
+    if len(sizes) != 2 or not all(isinstance(size, int) and size for size in (*sizes, *parts)):
+        return None
+    kernel, rest = zip(*map(divmod, sizes, parts), strict=True)
+    return None if any(rest) else Window(kernel, kernel)
+
+
+def _reduce(rewriter: Rewriter, kind: str, node: Node, source: Operand, **more: Any) -> Value | None:
+    """The dimensions that remain, but for the first, become the channels. For an image that is NHWC."""
+    shape = source.levels.shape
+    reduced = sorted({dim % len(shape) for dim in node.arguments.get("dim") or range(len(shape))}) if shape else []
+    outer, inner = [0] * (0 not in reduced), [dim for dim in range(1, len(shape)) if dim not in reduced]
+    if not reduced or not _fits(tuple(shape[dim] for dim in reduced)):
+        return None
+    batch, taps, channels = (math.prod(shape[dim] for dim in dims) for dims in (outer, reduced, inner))
+    image = rewriter.view(rewriter.permute(source.levels, outer + reduced + inner), (batch, 1, taps, channels))
+    result, window = int8((batch, 1, 1, channels)), vars(Window((1, taps)))
+    pooled = rewriter.call(f"edgeling.int8_{kind}_pool2d.default", result, image, **window, **more)
+    return rewriter.view(pooled, node.output.shape)
+
+
+@rule("aten.max_pool2d_with_indices.default", "aten.adaptive_max_pool2d.default", "aten.amax.default")
 def pool_maximum(rewriter: Rewriter, node: Node) -> Replacement:
     source = Operand.of(node["self"])
-    if source is None or rewriter.is_used(node.outputs[1]) or (found := pooling_window(node)) is None:
+    if source is None or any(map(rewriter.is_used, node.outputs[1:])):
         return None
-    pooled = _pool(rewriter, "max", node, source, found[0])
-    return rewriter.call(DEQUANTIZE, node.output.type, pooled, source.scale, source.zero_point), None
+    if "dim" in node.arguments:
+        pooled = _reduce(rewriter, "max", node, source)
+    else:
+        window = (pooling_window(node) or (None,))[0] if "stride" in node.arguments else _even_window(node)
+        pooled = window and _pool(rewriter, "max", node, source, window)
+    real = pooled and rewriter.call(DEQUANTIZE, node.output.type, pooled, source.scale, source.zero_point)
+    return (real, None)[: len(node.outputs)] if real else None
 
 
 @fuses("aten.avg_pool2d.default")
@@ -45,31 +73,16 @@ def pool_average(rewriter: Rewriter, node: Node, result: Result) -> Value | None
 
 @fuses("aten._adaptive_avg_pool2d.default")
 def pool_evenly(rewriter: Rewriter, node: Node, result: Result) -> Value | None:
-    source, sizes = Operand.of(node["self"]), node["self"].shape[2:]
-    if source is None or len(sizes) != 2 or not all(isinstance(size, int) for size in (*sizes, *node.output.shape[2:])):
+    source, window = Operand.of(node["self"]), _even_window(node)
+    if source is None or window is None or not _fits(window.kernel):
         return None
-    kernel, rest = zip(*map(divmod, sizes, node.output.shape[2:]), strict=True)
-    if any(rest) or not _fits(kernel):
-        return None
-    return _pool(rewriter, "avg", node, source, Window(kernel, kernel), **_averaging(source, result))
+    return _pool(rewriter, "avg", node, source, window, **_averaging(source, result))
 
 
-@fuses("aten.mean.dim")
+@fuses("aten.mean.dim", "aten.mean.default")
 def pool_mean(rewriter: Rewriter, node: Node, result: Result) -> Value | None:
-    """The dimensions that remain, but for the first, become the channels. For an image that is NHWC."""
     source = Operand.of(node["self"])
-    if source is None or source.levels.rank == 0:
-        return None
-    shape = source.levels.shape
-    reduced = sorted({dim % len(shape) for dim in node["dim"] or range(len(shape))})
-    outer, inner = [0] * (0 not in reduced), [dim for dim in range(1, len(shape)) if dim not in reduced]
-    batch, taps, channels = (math.prod(shape[dim] for dim in dims) for dims in (outer, reduced, inner))
-    if not _fits((taps,)):
-        return None
-    image = rewriter.view(rewriter.permute(source.levels, outer + reduced + inner), (batch, 1, taps, channels))
-    arguments = vars(Window((1, taps))) | _averaging(source, result)
-    pooled = rewriter.call("edgeling.int8_avg_pool2d.default", int8((batch, 1, 1, channels)), image, **arguments)
-    return rewriter.view(pooled, node.output.shape)
+    return _reduce(rewriter, "avg", node, source, **_averaging(source, result)) if source else None
 
 
 RULES = (pool_maximum, pool_average, pool_evenly, pool_mean)

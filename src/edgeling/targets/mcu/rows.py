@@ -1,6 +1,7 @@
 """Softmax, layer norm and RMS norm on int8. native/kernels/mcu/rows.cpp says what their constants mean."""
 
 import math
+from typing import Any
 
 import torch
 
@@ -55,8 +56,20 @@ def _removes(fill: float | None, scores: Operand) -> bool:
     return fill is not None and fill < -(255 * scores.scale + _NO_WEIGHT)
 
 
-def _fill_of(value: Value) -> float | None:
-    return value.data.item() if value.data is not None and value.data.numel() == 1 else None
+def _choices(value: Value) -> list[tuple[Value, Value, bool, float | None]]:
+    """Ways to read it as a choice: the tensor, the mask, where in that the tensor is kept, and what is put elsewhere."""
+
+    def fill(other: Any) -> float | None:
+        if isinstance(other, Value):
+            return other.data.item() if other.data is not None and other.data.numel() == 1 else None
+        return other if isinstance(other, int | float) else None
+
+    if node := value.produced_by("aten.masked_fill.Scalar"):
+        return [(node["self"], node["mask"], False, fill(node["value"]))]
+    if node := value.produced_by("aten.where.self"):
+        a, b, mask = node["self"], node["other"], node["condition"]
+        return [(a, mask, True, fill(b)), (b, mask, False, fill(a))]
+    return []
 
 
 def _unmasked(rewriter: Rewriter, value: Value) -> tuple[Operand, Value | None] | None:
@@ -70,16 +83,19 @@ def _unmasked(rewriter: Rewriter, value: Value) -> tuple[Operand, Value | None] 
         kept = added == 0
         fits = kept.any(-1).all() and (kept.all() or _removes(added[~kept].max().item(), scores))
         return (scores, constant(kept)) if fits else None
-    choice = value.produced_by("aten.where.self")
-    for kept_side, other in (("self", "other"), ("other", "self")) if choice else ():
-        scores, fill, mask = Operand.of(choice[kept_side]), _fill_of(choice[other]), choice["condition"]
-        if not scores or not _removes(fill, scores) or mask.dtype != DType.bool or not mask.rank:
+    for tensor, mask, keeps, fill in _choices(value):
+        if (
+            not (scores := Operand.of(tensor))
+            or not _removes(fill, scores)
+            or mask.dtype != DType.bool
+            or not mask.rank
+        ):
             continue
         if mask.data is not None:
-            kept = mask.data if kept_side == "self" else ~mask.data
+            kept = mask.data == keeps
             return (scores, constant(kept)) if kept.any(-1).all() else None
         if fill == -math.inf:
-            return scores, mask if kept_side == "self" else rewriter.call("aten.logical_not.default", mask.type, mask)
+            return scores, mask if keeps else rewriter.call("aten.logical_not.default", mask.type, mask)
     return None
 
 
