@@ -14,7 +14,13 @@ from ..ir.sizes import linear_form
 from .debug_record import MethodRecord, Record, SourceNode, fingerprint
 
 _QUANTIZE = "quantized_decomposed.quantize_per_tensor.default"
-_DEPTH_FROM = {"aten.linear": "input", "aten.mm": "self", "aten.bmm": "self", "aten.addmm": "mat1"}
+_DEPTH_FROM = {
+    "aten.linear": "input",
+    "aten.mm": "self",
+    "aten.bmm": "self",
+    "aten.addmm": "mat1",
+    "edgeling.grouped_linear": "input",
+}
 _RECURRENT = ("aten.lstm", "aten.gru", "aten.rnn_tanh", "aten.rnn_relu")
 
 

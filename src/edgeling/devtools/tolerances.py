@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..format.bundle import Tolerance
-from ..ir import Graph, Node, Replacement, Rewriter, Value, rewrite, rule
+from ..ir import Graph, Node, Replacement, Rewriter, Value, constant, rewrite, rule
 from .compare import EXACT_DB, compare, nominal_step
 
 QUANTIZE, DEQUANTIZE = "quantized_decomposed.quantize_per_", "quantized_decomposed.dequantize_per_"
+_GROUPED = "edgeling.grouped_"
 _MOVES = ("aten.view_copy", "aten.permute_copy", "aten.squeeze_copy", "aten.unsqueeze_copy", "aten.clone")
 _NUDGE = 1e-3
 _MARGIN_DB, _LOWEST_DB, _HIGHEST_DB = 6.0, 10.0, 35.0
@@ -20,7 +21,7 @@ _MOST_STEPS = 8.0
 
 
 def is_quantized(graph: Graph) -> bool:
-    return any(node.operator.name.startswith((QUANTIZE, DEQUANTIZE)) for node in graph.walk())
+    return any(node.operator.name.startswith((QUANTIZE, DEQUANTIZE, _GROUPED)) for node in graph.walk())
 
 
 def disturb_rounding(graph: Graph) -> Graph:
@@ -29,6 +30,11 @@ def disturb_rounding(graph: Graph) -> Graph:
 
     @rule()
     def nudge(rewriter: Rewriter, node: Node) -> Replacement:
+        if node.operator.name.startswith(f"{_GROUPED}linear"):
+            # Its scales follow its input, so the features must not all move alike.
+            own = node["factors"].data
+            nudged = constant(own * own.new_tensor([next(factors) for _ in range(len(own))]))
+            return rewriter.call(node.operator, node.output.type, **node.arguments | {"factors": nudged})
         if not node.operator.name.startswith(QUANTIZE) or node["input"].data is not None:
             return None
         nudged = rewriter.call("aten.mul.Scalar", node["input"].type, node["input"], next(factors))
