@@ -116,7 +116,7 @@ def command(
             log.info("Checking against PyTorch")
             # A quantized program is meant for data like its calibration's, and not for the random example.
             checked = checked or first_calls(files, reader) or [source.example()]
-            outputs = _check(source, program.buffer, summary, checked, threads)
+            outputs = _check(source, program, summary, checked, threads)
             result.data["check"] = {"passed": runs_right and all(item.passed for item in outputs), "outputs": outputs}
             result.lines += map(_check_line, outputs)
             if not result.data["check"]["passed"]:
@@ -142,13 +142,16 @@ def _recipe(target: Any, name: str | None, min_sqnr: float | None) -> Any:
 
 
 def _check(
-    source: "Source", buffer: bytes, summary: Summary, samples: list[Any], threads: int | None
+    source: "Source", program: "edgeling.Program", summary: Summary, samples: list[Any], threads: int | None
 ) -> list[Agreement]:
     from ..devtools import eager
+    from ..devtools.language_check import check_language_model
 
+    if found := check_language_model(source, program, samples, threads):
+        return found
     names = [port.name for port in summary.methods[0].outputs]
-    with edgeling.load(buffer, threads=threads) as loaded:
-        return eager.check(source, loaded.method(), names, samples, precision_of(read_program(buffer)))
+    with edgeling.load(program.buffer, threads=threads) as loaded:
+        return eager.check(source, loaded.method(), names, samples, precision_of(read_program(program.buffer)))
 
 
 def _check_line(item: Agreement) -> str:
