@@ -12,6 +12,7 @@ from torch import nn
 import edgeling
 from edgeling.devtools import bundle
 from edgeling.emit.assembly import Assembly, scalar_record
+from edgeling.quantize import GroupWise
 
 aten, quantized = torch.ops.aten, torch.ops.quantized_decomposed
 BYTES = (-128, 127, torch.int8)
@@ -177,6 +178,38 @@ def _floats(x):
     return attended, causal, F.max_pool2d(x, 2), F.avg_pool2d(x, 3, 2, 1), F.layer_norm(x, (4,)), x[0] @ x[0].mT
 
 
+def _stored(x):
+    return requantized(x, 0.03, 1)
+
+
+def _block(m, x):
+    first, middle, last = m.layers
+    return last(m.between(middle(m.between(first(m.between(x)).relu())).relu()))
+
+
+def _decoder(m, tokens, positions, angles):
+    x = m.table(tokens)
+    heads = x.view(1, -1, 8, 4)
+    heads = (heads * angles.cos() + torch.cat((-heads[..., 2:], heads[..., :2]), -1) * angles.sin()).transpose(1, 2)
+    m.cache.index_copy_(2, positions, heads[:, :2])
+    mask = torch.arange(40) <= positions[:, None]
+    mixed = F.scaled_dot_product_attention(heads, m.cache, m.cache, mask, enable_gqa=True).transpose(1, 2).flatten(2)
+    gate, passed = (m.inner(mixed) + x).chunk(2, -1)
+    return m.head(x), F.silu(gate) * passed
+
+
+def _decoders():
+    table, head, inner = nn.Embedding(30, 32), nn.Linear(32, 30), nn.Linear(32, 32)
+    head.weight = table.weight
+    module = Function(_decoder, table=table, head=head, inner=inner, cache=torch.zeros(1, 2, 40, 4))
+    runs = (torch.arange(3), torch.tensor([3]), torch.tensor([35]))
+    cases = [(torch.randint(30, (1, len(run))), run, torch.randn(1, len(run), 1, 4)) for run in runs]
+    length = torch.export.Dim("n", min=1, max=5)
+    shapes = {"dynamic_shapes": (({1: length}, {0: length}, {1: length}),)}
+    yield "float_decoder", module, cases, shapes
+    yield "group_wise_decoder", module, cases, shapes | {"quantize": GroupWise(embedding_bits=8)}
+
+
 def _control(m, x):
     m.total.add_(x.sum())
     _, y = torch.while_loop(lambda n, y: n < 3, lambda n, y: (n + 1, y * 2), (torch.tensor(0), x))
@@ -200,6 +233,11 @@ def programs():
         yield f"int8_{name}", Function(_integer_layer, layer=QuantizedLayer(layer)), [(torch.randn(shape),)], {}
     yield "int8_others", Function(_integers, rows=QuantizedLayer(nn.Linear(4, 3))), [(image,)], {}
     yield "float_others", Function(_floats), [(image,)], {}
+    layers = nn.Conv2d(4, 8, 1), nn.Conv2d(8, 8, 3, 2, groups=8), nn.Conv2d(8, 2, 1)
+    for name, wrap, between in (("float", lambda x: x, lambda x: x), ("int8", QuantizedLayer, _stored)):
+        module = Function(_block, layers=nn.ModuleList(map(wrap, layers)), between=Function(between))
+        yield f"{name}_block", module, [(torch.randn(1, 4, 8, 16),)], {}
+    yield from _decoders()
     yield "control", Function(_control, total=torch.zeros(())), [(torch.ones(3),), (-2 * torch.ones(3),)], {}
     sizes = (({2: torch.export.Dim("h", min=3, max=6), 3: torch.export.Dim("w", min=3, max=6)},),)
     cases = [(torch.randn(1, 2, 4, 5),), (torch.randn(1, 2, 6, 3),)]

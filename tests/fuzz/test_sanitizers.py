@@ -20,7 +20,7 @@ def test_the_corpus_and_past_findings_replay_cleanly():
     assert done.returncode == 0 and done.stderr.count("Executed ") == len(files), done.stderr[-4000:]
 
 
-@pytest.mark.parametrize("kind", ["floats", "integers"])
+@pytest.mark.parametrize("kind", ["floats", "integers", "groups"])
 def test_every_microkernel(kind):
     built("sanitized/edgeling-run")
     zoo(kind).check(*rerun_sanitized(zoo(kind).buffer, [zoo(kind).inputs], threads=2))

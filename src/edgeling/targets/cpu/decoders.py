@@ -1,6 +1,5 @@
 """The steps between a language model's layers: rotary positions, gates, sums, and an embedding that a layer shares."""
 
-
 import torch
 
 from ...ir import Graph, Node, Replacement, Rewriter, Value, constant, rewrite, rule
