@@ -18,7 +18,7 @@ PROMPTS = (
 
 
 def main() -> None:
-    parser = command_line(__doc__)
+    parser = command_line(__doc__, cache=False)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a repository or a folder")
     parser.add_argument("--tokens", type=int, default=64, help="for each prompt")
     options = parser.parse_args()

@@ -30,7 +30,7 @@ def measure(*arguments: object) -> tuple[dict[str, Any], dict[str, float]]:
 
 
 def main() -> None:
-    parser = command_line(__doc__)
+    parser = command_line(__doc__, cache=False)
     parser.add_argument("--model", help="as hf:HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--quantize", help="int8 or int4")
     options = parser.parse_args()

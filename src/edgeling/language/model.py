@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
 import random
 from collections.abc import Iterable, Mapping, Sequence
@@ -145,6 +146,7 @@ def load(
         )
     # First, so that the memory that parsing takes is free again before the weights are read.
     tokenizer = Tokenizer(language) if language.tokenizer else None
+    language = dataclasses.replace(language, tokenizer=b"")  # That view would keep the file mapped a second time.
     name = device if isinstance(device, str) else device.name
     with contextlib.ExitStack() as resources:
         engine: Engine

@@ -87,6 +87,17 @@ def load_language_model(
     pretrained: bool = True,
 ) -> LanguageSource:
     """`model` is `hf:REPO_OR_DIR` or `llama`."""
+    try:
+        return _load(model, max_context, checkpoint, params, tokenizer, pretrained)
+    except ModuleNotFoundError as error:
+        raise ExportError(
+            f'this model needs the package {error.name}. In the checkout, run: pip install ".[transformers]"'
+        ) from None
+
+
+def _load(
+    model: str, max_context: int | None, checkpoint: Place, params: Place, tokenizer: Place, pretrained: bool
+) -> LanguageSource:
     vocabulary = None if tokenizer is None else read_tokenizer(os.fspath(tokenizer))
     stop_tokens: list[int] = []
     if model == "llama":

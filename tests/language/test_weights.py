@@ -1,0 +1,44 @@
+"""How a language model's weights are stored."""
+
+import dataclasses
+
+import pytest
+from cli.commands import edgeling as command
+from language.tiny import save_meta, save_transformers
+
+import edgeling
+from edgeling.devtools.language_check import check_language_model
+from edgeling.models.language.compilation import compile_decoder
+from edgeling.models.language.source import load_language_model
+
+
+def test_the_file_holds_the_weights_once_and_no_cache(tmp_path):
+    reference = save_transformers(tmp_path, tie_word_embeddings=True, vocab_size=8192, max_position_embeddings=4096)
+    program = edgeling.language.export(f"hf:{tmp_path}")
+    assert edgeling.language.load(program.buffer).context == 2048
+    # The embeddings have 1,048,576 bytes, and the cache has half as many.
+    assert len(program.buffer) - 4 * reference.num_parameters() < 524_288
+
+
+@pytest.mark.parametrize("recipe", ["int8", "int4"])
+def test_a_quantized_model_checks_verifies_and_generates(recipe, llama, tmp_path):
+    params = save_meta(tmp_path, vocab_size=320, dim=64, n_layers=1)["params"]
+    source = ["llama", "--params", params, "--no-pretrained", "--tokenizer", llama.folder]
+    report = command("export", *source, "--quantize", recipe, "--check", "--bundle", "-o", tmp_path / "q.pte")
+    assert command("verify", report["bundle"])["passed"]
+    found = command("generate", report["file"], "--chat", "--prompt", "Hi", "--max-tokens", 5, "--ignore-eos")
+    assert len(found["tokens"]) == 5
+
+
+def test_the_check_finds_a_program_that_is_not_the_quantized_model(tmp_path):
+    def source(**changes):
+        params = save_meta(tmp_path, vocab_size=320, dim=64, n_layers=1, **changes)["params"]
+        return load_language_model("llama", 32, params=params, pretrained=False)
+
+    right, wrong = source(), source(rope_theta=2)
+    program = compile_decoder(right.model, quantize="int8")
+    swapped = dataclasses.replace(program, buffer=compile_decoder(wrong.model, quantize="int8").buffer)
+    assert [each.passed for each in check_language_model(right, program, right.samples, 1)] == [True, True]
+    assert not check_language_model(right, swapped, right.samples, 1)[0].passed
+    right.model.norm.weight.data = right.model.norm.weight * -3
+    assert [each.passed for each in check_language_model(right, program, right.samples, 1)] == [True, False]
