@@ -289,9 +289,7 @@ def main(folder, only):
         if only and name not in only:
             continue
         program = edgeling.export(module, cases[0], **options)
-        # An assertion's message names its source file. This spoils the checksum, which the fuzzer does not check.
-        here = bytes(Path(__file__).resolve().parents[2])
-        (folder / f"{name}.bpte").write_bytes(bundle(program, cases).buffer.replace(here, b"." * len(here)))
+        bundle(program, cases).save(folder / f"{name}.bpte")
         if name in ("control", "dynamic", "float_conv"):
             program.save(folder / f"{name}.pte")
 

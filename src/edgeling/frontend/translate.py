@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,6 +79,11 @@ class Translator:
     def where(self) -> Origin:
         return self.builder.origins[0] if self.builder.origins else Origin()
 
+    @property
+    def stored_where(self) -> Origin:
+        """For a message in the file, which must not depend on the folder that the model was in, or give it away."""
+        return dataclasses.replace(self.where, file=os.path.basename(self.where.file))
+
     def dtype(self, dtype: torch.dtype) -> DType:
         try:
             return dtype_of(dtype)
@@ -102,7 +109,7 @@ class Translator:
             lowest = 0 if isinstance(value.type, TensorType) else -math.inf
             for function, limit, words in (("ge", symbol.min, "least"), ("le", symbol.max, "most")):
                 if lowest < limit < math.inf:
-                    message = f"a number that {self.where} takes from tensor data must be at {words} {limit}."
+                    message = f"a number that {self.stored_where} takes from tensor data must be at {words} {limit}."
                     self.builder.check(Symbolic.of(Call(function, (Symbolic.of(symbol), int(limit)))), message)
         return Operand(value, fake, base) if isinstance(value.type, TensorType) else value.type.content
 
@@ -115,7 +122,9 @@ class Translator:
             return None
         if packet in (aten._assert_scalar, aten._assert_async):
             condition = self._truth(args[0].value) if isinstance(args[0], Operand) else args[0]
-            return self.builder.check(condition, f"a check in {self.where} failed: {named.get('assert_msg', '')}")
+            return self.builder.check(
+                condition, f"a check in {self.stored_where} failed: {named.get('assert_msg', '')}"
+            )
         if packet in (aten._local_scalar_dense, aten.item):
             return self._item(args[0].value, result)
         base = (args[0].base or args[0]) if overload.is_view or packet is aten._unsafe_view else None
@@ -156,7 +165,9 @@ class Translator:
             dims = named.get("dim", range(value.rank))
             for dim in [dims] if isinstance(dims, int) else dims:
                 if isinstance(size := value.shape[dim], Symbolic):  # PyTorch traced it as 2 or more
-                    message = f"{self.where} squeezes a dynamic dimension, which is 1 here. Squeeze only static ones."
+                    message = (
+                        f"{self.stored_where} squeezes a dynamic dimension, which is 1 here. Squeeze only static ones."
+                    )
                     builder.check(apply("ne", size, 1), message)
         if packet in _RESHAPES and result.dtype == source.fake.dtype:
             return builder.view(value, scalars_of(self.type_of(result)))
@@ -221,7 +232,9 @@ class Translator:
                 return expected
         # Checks in the model have tied the number to others.
         found = self._read(value, data_symbol(kind=kind_of(number)))
-        self.builder.check(apply("eq", found, number), f"a check in {self.where} on a number from tensor data failed.")
+        self.builder.check(
+            apply("eq", found, number), f"a check in {self.stored_where} on a number from tensor data failed."
+        )
         return expected
 
     def _argument(self, declared: Argument, given: Any) -> Any:
