@@ -15,8 +15,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import typer
-from rich.console import Console
-from rich.progress import track
 
 from ..errors import EdgelingError
 
@@ -54,6 +52,9 @@ def reporting(as_json: bool) -> Iterator[Result]:
 def progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
     """A bar on a terminal. Elsewhere, a line for each quarter of a long job."""
     if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
+
         yield from track(items, description, total, console=Console(stderr=True), transient=True)
         return
     for done, item in enumerate(items):
