@@ -16,7 +16,7 @@ board_start:
   movi a1, board_stack_top
   movi a2, board_vectors
   wsr a2, vecbase
-  movi a2, 15
+  movi a2, 0
   wsr a2, ps
   rsync
   call0 simulator_main

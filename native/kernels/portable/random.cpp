@@ -6,10 +6,15 @@ namespace {
 
 unsigned streams_opened = 0;
 
+// Firmware has one thread, and its processor may have no atomic instructions.
+unsigned open_stream() {
+  return kFirmware ? streams_opened++ : __atomic_fetch_add(&streams_opened, 1, __ATOMIC_RELAXED);
+}
+
 // SplitMix64, from a hash of the stream's number.
 class Stream {
  public:
-  Stream() : state_(__atomic_fetch_add(&streams_opened, 1, __ATOMIC_RELAXED)) { state_ = next(); }
+  Stream() : state_(open_stream()) { state_ = next(); }
 
   // In [0, 1), with few enough bits that the dtype holds it exactly and never rounds it to 1.
   double uniform(DType dtype = DType::kFloat64) {

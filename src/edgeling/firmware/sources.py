@@ -58,7 +58,8 @@ def _definitions() -> list[tuple[re.Pattern[str], str]]:
 def files_of_kernel(file_name: str) -> list[str]:
     """Empty for a kernel that only desktops have."""
     functions = {operator.kernel for operator in OPERATORS.values() if operator.file_name == file_name}
-    return [name for pattern, name in _definitions() if any(pattern.fullmatch(each or "") for each in functions)]
+    found = [name for pattern, name in _definitions() if any(pattern.fullmatch(each or "") for each in functions)]
+    return [name for name in found if name.startswith("kernels/mcu/") == file_name.startswith("edgeling::")]
 
 
 def included(name: str, files: Mapping[str, bytes]) -> list[str]:

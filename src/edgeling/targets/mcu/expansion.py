@@ -77,7 +77,7 @@ def _stack(parts: Sequence[Tensor], dim: int) -> Tensor:
 _EXPANSIONS: dict[Any, Any] = {
     torch.ops.aten.scaled_dot_product_attention.default: _attention,
     torch.ops.aten.baddbmm.default: _product_and_sum,
-    torch.ops.aten.einsum.default: torch.ops.aten.einsum.default.decompose,
+    torch.ops.aten.einsum.default: None,  # PyTorch's own
     **{getattr(torch.ops.aten, f"{name}_cell").default: functools.partial(_cell, name) for name in CELLS},
     **{stand_in: functools.partial(_layer, stand_in._opname) for stand_in in STAND_INS},
 }
@@ -97,7 +97,8 @@ def expand(exported: ExportedProgram) -> ExportedProgram:
     chosen = {node.target for node in calls} - {node.target for node in calls if not _can_expand(node)}
     if not chosen:
         return exported
+    table = {target: _EXPANSIONS[target] or torch.export.default_decompositions()[target] for target in chosen}
     with explained():
-        expanded = exported.run_decompositions({target: _EXPANSIONS[target] for target in chosen})
+        expanded = exported.run_decompositions(table)
     expanded.example_inputs, expanded._guards_code = exported.example_inputs, exported._guards_code
     return expanded

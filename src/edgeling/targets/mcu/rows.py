@@ -57,7 +57,7 @@ def _removes(fill: float | None, scores: Operand) -> bool:
 
 
 def _choices(value: Value) -> list[tuple[Value, Value, bool, float | None]]:
-    """Ways to read it as a choice: the tensor, the mask, where in that the tensor is kept, and what is put elsewhere."""
+    """Ways to read it as a choice: the tensor, the mask, the mask's value that keeps it, and what is put elsewhere."""
 
     def fill(other: Any) -> float | None:
         if isinstance(other, Value):
