@@ -1,4 +1,4 @@
-"""Random layers on Qualcomm's simulator, against PyTorch. It finds what the vendor's compiler accepts and gets wrong."""
+"""Random layers on Qualcomm's simulator, against PyTorch, to find what its compiler accepts and gets wrong."""
 
 import argparse
 import contextlib
@@ -41,6 +41,10 @@ def convolution() -> Case:
     if random.random() < 0.3:
         extra = tuple(random.randrange(min(stride, pad + 1)) for stride, pad in zip(strides, padding, strict=True))
         return f"nn.ConvTranspose2d({inputs}, {outputs}, {kernel}, {strides}, {padding}, {extra})(x)", image(inputs)
+    if random.random() < 0.3:
+        uneven = f"nn.ZeroPad2d({tuple(random.randrange(kernel[axis]) for axis in (1, 1, 0, 0))})"
+        layer = f"nn.Conv2d({inputs}, {outputs}, {kernel}, {strides}, 0, {dilation}, {groups})"
+        return f"nn.Sequential({uneven}, {layer})(x)", image(inputs)
     return f"nn.Conv2d({inputs}, {outputs}, {kernel}, {strides}, {padding}, {dilation}, {groups})(x)", image(inputs)
 
 
@@ -79,6 +83,8 @@ def other() -> Case:
         f"x.clamp({choice([-2, 0, 0.5])}, {choice([1, 3])})",
         "x @ (x + x).mT",
         f"torch.cat([x, x * x], {dim})",
+        f"torch.cat([x, torch.full({shape}, {choice([0.0, 1.0])})][::{choice([1, -1])}], {dim})",
+        f"nn.ZeroPad2d({tuple(random.randint(0, 1) for _ in range(4))})(x)",
         f"nn.functional.pad(x, {[random.randint(-1, 3) for _ in range(2 * len(dims))]}, value={choice([0, 1.5])})",
         f"nn.LeakyReLU({choice([0.01, 0.3, 2.0, -1.0])})(x)",
         f"nn.ELU({choice([1.0, 0.3])})(x)",

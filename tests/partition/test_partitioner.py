@@ -10,6 +10,7 @@ import edgeling
 from edgeling.ir import DELEGATE, Builder, Graph, TensorType, Value, verify
 from edgeling.ops import DType
 from edgeling.partition import Partitioner, is_dynamic
+from edgeling.partition.backend import RejectedError
 
 
 def edge_of(module, inputs, dynamic=None):
@@ -186,3 +187,16 @@ def test_each_node_is_asked_about_a_fixed_number_of_times():
     backend = Counting()
     _, (report,) = Partitioner(backend, decompose=False).partition({"forward": random_graph(0, 5000)})
     assert len(report.regions) > 50 and backend.asked <= 5000
+
+
+def test_a_node_that_is_rejected_when_compiled_moves_to_the_cpu(delegated, backend, monkeypatch):
+    def compile_without_relu(graph, specs, compile=backend.compile):
+        if rejected := {node: "no kernel" for node in graph.nodes if "relu" in node.operator.name}:
+            raise RejectedError(rejected)
+        return compile(graph, specs)
+
+    monkeypatch.setattr(backend, "compile", compile_without_relu)
+    report = delegated(lambda x: x.sin().relu().sin(), (torch.randn(5),))
+    assert report.regions == (1, 1) and [(node.name, node.reason) for node in report.left] == [("relu", "no kernel")]
+    with pytest.raises(edgeling.ExportError, match="no kernel"):
+        delegated(torch.relu, (torch.randn(5),), whole=True)

@@ -1,5 +1,5 @@
 // The part of ONNX Runtime's C interface that the plug-in calls. Its wheel has no headers, but its table of functions
-// only ever grows at the end, so a function's place in it is fixed. The tests check each line against the real header.
+// only ever grows at the end, so a function's place in it is fixed. The places are those of version 1.24.
 #pragma once
 
 #include <stddef.h>

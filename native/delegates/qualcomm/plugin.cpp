@@ -90,7 +90,8 @@ class Engine {
       edgeling_error why{};
       if (!dlopen("libcdsprpc.so", RTLD_NOW | RTLD_LOCAL)) {
         fail(why, "This machine has no FastRPC driver (libcdsprpc.so).");
-      } else if (open(reader.rest(), mode, true, why) == kOk) {
+      } else if (open(reader.rest(), mode, true, why) == kOk && run(why, "A trial run failed.") == kOk) {
+        // The NPU registers the buffers only when it first runs.
         return kOk;
       }
       close();
@@ -111,11 +112,7 @@ class Engine {
       copy(slots_[i].data, value.data, slots_[i].port);
     }
     edgeling_error error;
-    OrtStatus* status =
-        vendor.api.Run(session_, nullptr, names_, values_, inputs, names_ + inputs, count_ - inputs, values_ + inputs);
-    if (vendor.check(status, error, "the NPU failed. Load the program again.") != kOk) {
-      return call->fail(call, error.message);
-    }
+    if (run(error, "the NPU failed. Load the program again.") != kOk) return call->fail(call, error.message);
     for (size_t i = inputs; i < count_; ++i) {
       const Port& port = slots_[i].port;
       EL_TRY(call->resize(call, i, port.in_program.rank, port.in_program.sizes));
@@ -223,8 +220,16 @@ class Engine {
                                                   port.npu_dtype, &values_[i]),
                        error, text));
       EL_TRY(vendor.check(api.GetTensorMutableData(values_[i], &slots_[i].data), error, text));
+      memset(slots_[i].data, 0, port.bytes);
     }
     return kOk;
+  }
+
+  Status run(edgeling_error& error, const char* text) {
+    const size_t inputs = header_.input_count;
+    OrtStatus* status =
+        vendor.api.Run(session_, nullptr, names_, values_, inputs, names_ + inputs, count_ - inputs, values_ + inputs);
+    return vendor.check(status, error, text);
   }
 
   void close() {

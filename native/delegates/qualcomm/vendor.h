@@ -41,15 +41,12 @@ class Vendor {
                   backend);
     }
     if (access(provider, F_OK)) return kOk;  // On Android it may be built into ONNX Runtime.
-    if (!registered_) {
+    EL_TRY(find_device(error));              // The app may use the provider itself.
+    if (!device_ && !registered_) {
       EL_TRY(check(api.RegisterExecutionProviderLibrary(environment, kProvider, provider), error,
                    "Qualcomm's libraries do not load. Set the option qualcomm.libraries to their folder."));
       registered_ = true;
-    }
-    Span<const OrtEpDevice* const> devices;
-    EL_TRY(check(api.GetEpDevices(environment, &devices.data, &devices.size), error, "the NPU cannot be looked for."));
-    for (const OrtEpDevice* each : devices) {
-      if (!device_ && Text(api.EpDevice_EpName(each)) == kProvider) device_ = each;
+      EL_TRY(find_device(error));
     }
     return device_ ? kOk
                    : fail(error,
@@ -69,7 +66,9 @@ class Vendor {
   // The text says what failed and what to do. The vendor's words follow, since they may be cut off.
   Status check(OrtStatus* status, edgeling_error& error, const char* text) {
     if (status) {
-      fail(error, "%s The vendor says: %s %s", text, first_complaint_, api.GetErrorMessage(status));
+      // A failed run names its node at length before it gives the cause, and logs the same.
+      const char *message = api.GetErrorMessage(status), *cause = strstr(message, "Status Message: ");
+      fail(error, "%s The vendor says: %s %s", text, cause ? "" : first_complaint_, cause ? cause : message);
       api.ReleaseStatus(status);
     }
     first_complaint_[0] = 0;
@@ -92,6 +91,15 @@ class Vendor {
     EL_TRY(check(api.CreateEnvWithCustomLogger(note, this, ort::kLogErrors, "edgeling", &environment), error,
                  "ONNX Runtime does not start."));
     return check(api.DisableTelemetryEvents(environment), error, "telemetry cannot be turned off.");
+  }
+
+  Status find_device(edgeling_error& error) {
+    Span<const OrtEpDevice* const> devices;
+    EL_TRY(check(api.GetEpDevices(environment, &devices.data, &devices.size), error, "the NPU cannot be looked for."));
+    for (const OrtEpDevice* each : devices) {
+      if (!device_ && Text(api.EpDevice_EpName(each)) == kProvider) device_ = each;
+    }
+    return kOk;
   }
 
   // The first error that is logged is the cause, and the status tells only its consequence.

@@ -13,16 +13,17 @@ def _refuse(condition: bool, kind: str) -> None:
     require(not condition, f"Qualcomm's kernels give wrong answers for {kind}")
 
 
-def require_trusted_channels(outputs: int, inputs_per_group: int, strides: Sequence[int]) -> None:
-    _refuse(outputs == inputs_per_group == 1 and max(strides) > 2, "a single channel with a stride above 2")
+def is_narrow(pads: Sequence[int], kernel: Sequence[int], dilations: Sequence[int]) -> bool:
+    """Whether every window reaches into the image. `pads` lists those before each axis, and then those after."""
+    spans = [(size - 1) * step + 1 for size, step in zip(kernel, dilations, strict=True)]
+    return all(map(operator.lt, pads, spans * 2))
 
 
 def require_trusted_convolution(
-    weight: Sequence[int], strides: Sequence[int], padding: Sequence[int], dilations: Sequence[int]
+    weight: Sequence[int], strides: Sequence[int], pads: Sequence[int], dilations: Sequence[int]
 ) -> None:
-    spans = [(size - 1) * step + 1 for size, step in zip(weight[2:], dilations, strict=True)]
-    _refuse(any(map(operator.ge, padding, spans)), "padding that is as wide as the kernel")
-    require_trusted_channels(weight[0], weight[1], strides)
+    _refuse(not is_narrow(pads, weight[2:], dilations), "padding that is as wide as the kernel")
+    _refuse(weight[0] == weight[1] == 1 and max(strides) > 2, "a single channel with a stride above 2")
 
 
 def require_trusted_transposition(groups: int, padding: Sequence[int], output_padding: Sequence[int]) -> None:

@@ -1,13 +1,16 @@
 """Convolutions, matrix products and attention."""
 
 import math
+import operator
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
 
 from .call import Call, lowers
-from .known_faults import require_trusted_convolution, require_trusted_transposition
+from .grids import Grid
+from .known_faults import is_narrow, require_trusted_convolution, require_trusted_transposition
 from .tensors import Tensor, apply, constant, permute, require, reshape, with_rank
 from .weights import fits_integer_kernel, integer_parameters
 
@@ -16,15 +19,41 @@ _MASKED = -30000.0
 
 
 def _layer(
-    call: Call, step: str, shape: tuple[int, ...], source: Tensor, weight: Tensor, axis: int = 0, **attributes: Any
+    step: str,
+    shape: Sequence[int],
+    source: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    grid: Grid | None,
+    **attributes: Any,
 ) -> Tensor:
-    """`axis` is that of the weight's output channels."""
-    bias, grid = call["bias"], call.grid
+    axis = int(step == "ConvTranspose")  # That of the weight's output channels.
+    bias = bias or constant(torch.zeros(shape[1]))  # The compiler has few kernels without one.
     if grid and source.grid and source.grid.bits == grid.bits and fits_integer_kernel(weight, axis):
-        return Tensor(step, shape, (source, *integer_parameters(source.grid, weight, bias, axis)), attributes, grid)
-    # The compiler has no float convolution without a bias.
-    bias = bias or constant(torch.zeros(shape[1]))
+        operands = (source, *integer_parameters(source.grid, weight, bias, axis))
+        return Tensor(step, tuple(shape), operands, attributes, grid)
     return apply(step, shape, source, weight, bias, **attributes)
+
+
+def convolve(
+    shape: Sequence[int], source: Tensor, weight: Tensor, bias: Tensor | None, grid: Grid | None, **given: Any
+) -> Tensor:
+    """Takes over the zeros around its input, where the NPU can be trusted with that much padding."""
+    count = weight.rank - 2
+    attributes = {
+        "kernel_shape": weight.shape[2:],
+        "strides": [1] * count,
+        "dilations": [1] * count,
+        "pads": [0] * 2 * count,
+    } | given
+    if source.unpadded:
+        inner, widths = source.unpadded
+        before, after = widths[: source.rank], widths[source.rank :]
+        pads = list(map(operator.add, attributes["pads"], before[2:] + after[2:]))
+        if not any(before[:2] + after[:2]) and is_narrow(pads, weight.shape[2:], attributes["dilations"]):
+            source, attributes["pads"] = inner, pads
+    require_trusted_convolution(weight.shape, attributes["strides"], attributes["pads"], attributes["dilations"])
+    return _layer("Conv", shape, source, weight, bias, grid, **attributes)
 
 
 def _as_kernel(weight: Tensor, shape: tuple[int, ...]) -> Tensor:
@@ -62,9 +91,10 @@ def convolution(call: Call) -> Tensor:
     if call["transposed"]:
         attributes["output_padding"] = sizes("output_padding", 0)
         require_trusted_transposition(call["groups"], sizes("padding", 0), attributes["output_padding"])
-        return reshape(_layer(call, "ConvTranspose", shape, source, weight, 1, **attributes), call.shape)
-    require_trusted_convolution(weight.shape, attributes["strides"], sizes("padding", 0), attributes["dilations"])
-    return reshape(_layer(call, "Conv", shape, source, weight, 0, **attributes), call.shape)
+        return reshape(
+            _layer("ConvTranspose", shape, source, weight, call["bias"], call.grid, **attributes), call.shape
+        )
+    return reshape(convolve(shape, source, weight, call["bias"], call.grid, **attributes), call.shape)
 
 
 @lowers("linear")
@@ -78,13 +108,13 @@ def linear(call: Call) -> Tensor:
         product = reshape(product, call.shape)
         return apply("Add", call.shape, product, with_rank(bias, product.rank)) if bias else product
     if not call.settings.linear_to_conv:
-        result = _layer(call, "Gemm", (rows, columns), reshape(source, (rows, depth)), weight, transB=1)
+        result = _layer("Gemm", (rows, columns), reshape(source, (rows, depth)), weight, bias, call.grid, transB=1)
         return reshape(result, call.shape)
     # The NPU keeps channels last, so its compiler drops both permutations.
     batch, height, width = source.shape[:3] if source.rank == 4 else (1, 1, rows)
     image = permute(reshape(source, (batch, height, width, depth)), (0, 3, 1, 2))
     kernel = _as_kernel(weight, (columns, depth, 1, 1))
-    result = _layer(call, "Conv", (batch, columns, height, width), image, kernel, kernel_shape=[1, 1])
+    result = convolve((batch, columns, height, width), image, kernel, bias, call.grid)
     return reshape(permute(result, (0, 2, 3, 1)), call.shape)
 
 

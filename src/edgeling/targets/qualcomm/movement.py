@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
 from .call import Call, lowers, shape_of
-from .grids import Grid
 from .tensors import (
     LARGEST_HALF,
     Tensor,
@@ -132,27 +132,35 @@ def _paddings(amounts: Sequence[int], rank: int) -> list[Padding]:
     return list(zip(range(rank)[::-1], amounts[::2], amounts[1::2], strict=False))
 
 
-def padded(source: Tensor, paddings: Sequence[Padding], value: float = 0.0, onto: Grid | None = None) -> Tensor:
-    """Negative amounts cut. The borders are joined on, since the compiler would merge a Pad into a pool that follows,
-    and get that wrong."""
-    grid = source.grid if value == 0 else onto
+def padded(source: Tensor, paddings: Sequence[Padding], value: float = 0.0) -> Tensor:
+    """Negative amounts cut. The NPU's own Pad leaves some borders unwritten, so the edges are repeated and then
+    replaced. A convolution that follows takes the padding over instead."""
+    widths = [0] * (2 * source.rank)
     for axis, before, after in paddings:
         kept = source.shape[axis] + min(before, 0) + min(after, 0)
         require(kept > 0, "it cuts off all of its input")
         source = _slice(source, axis, max(-before, 0), kept)
-        first, last = (constant(torch.full(_resized(source.shape, axis, max(n, 0)), value)) for n in (before, after))
-        parts = [requantize(part, grid) for part in (first, source, last) if part.shape[axis]]
-        if len(parts) > 1:
-            shape = _resized(source.shape, axis, sum(part.shape[axis] for part in parts))
-            source = apply("Concat", shape, *parts, onto=grid, axis=axis)
-    return source
+        widths[axis], widths[source.rank + axis] = max(before, 0), max(after, 0)
+    if not any(widths):
+        return source
+    grown, inside = source, torch.ones([1] * source.rank, dtype=torch.bool)
+    for axis, length in enumerate(source.shape):
+        if any(sides := widths[axis :: source.rank]):
+            places = torch.arange(-sides[0], length + sides[1])
+            nearest = places.clamp(0, length - 1)
+            grown = gather(grown, axis, nearest.tolist())
+            inside = inside & (places == nearest).view(_resized([1] * source.rank, axis, -1))
+    grid = None if value else source.grid  # Another value need not lie on the input's grid.
+    fill = with_rank(requantize(constant(value), grid), source.rank)
+    result = apply("Where", grown.shape, constant(inside), grown, fill, onto=grid)
+    return result if value else replace(result, unpadded=(source, tuple(widths)))
 
 
 @lowers("constant_pad_nd")
 def pad(call: Call) -> Tensor:
     source, value = _source(call), float(call["value"])
     require(abs(value) <= LARGEST_HALF, "float16 cannot hold its value")
-    return padded(source, _paddings(call["pad"], source.rank), value, call.grid)
+    return padded(source, _paddings(call["pad"], source.rank), value)
 
 
 @lowers(*(f"{kind}_pad{count}d" for kind in ("reflection", "replication") for count in (1, 2)))

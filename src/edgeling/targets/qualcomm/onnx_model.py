@@ -41,7 +41,9 @@ def _needed(outputs: Sequence[Tensor]) -> list[Tensor]:
 def _looks_integer(tensor: Tensor | None) -> bool:
     """Whether the compiler would take a float16 step for an integer one, were its result quantized at once."""
     operands = (
-        [each for each in tensor.operands if each and not each.is_parameter] if tensor and not tensor.grid else []
+        [each for each in tensor.operands if each and not each.is_parameter and not each.is_mask]
+        if tensor and not tensor.grid
+        else []
     )
     return bool(operands) and all(each.grid for each in operands)
 

@@ -85,14 +85,14 @@ def clamp(call: Call) -> Tensor:
     low, high = (0, None) if call.name == "relu" else list(call.node.arguments.values())[1:]
     low, high = -math.inf if low is None else low, math.inf if high is None else high
     require(low <= high, "its bounds are crossed")
-    source = requantize(call["self"], call.grid)
     if call.grid and (call.grid.level(low), call.grid.level(high)) == (0, call.grid.top):
-        return source  # Rounding has clamped it.
+        return requantize(call["self"], call.grid)  # Rounding clamps it.
     if (low, high) == (0, math.inf):
-        return call.result("Relu", source)
-    reach = call.grid.reach if call.grid else LARGEST_HALF
-    require(call.grid or (low <= reach and high >= -reach), "float16 cannot hold its bounds")
-    return call.result("Clip", source, *(parameter(float(min(max(bound, -reach), reach))) for bound in (low, high)))
+        return call.result("Relu", requantize(call["self"], call.grid))
+    # In float16, since the integer kernel may ignore a bound.
+    require(low <= LARGEST_HALF and high >= -LARGEST_HALF, "float16 cannot hold its bounds")
+    bounds = max(low, -LARGEST_HALF), min(high, LARGEST_HALF)
+    return apply("Clip", call.shape, call["self"], *(parameter(float(bound)) for bound in bounds))
 
 
 def bounded(call: Call, step: str, source: Tensor, *, signed: bool = False, **attributes: int) -> Tensor:

@@ -1,14 +1,15 @@
 """Pooling, reductions and resizing."""
 
+import math
 from dataclasses import dataclass
 
 import torch
 
 from .call import Call, lowers
 from .grids import Grid
-from .known_faults import require_trusted_channels
+from .layers import convolve
 from .movement import gather, padded
-from .tensors import Tensor, apply, constant, move, parameter, requantize, require, reshape, with_rank
+from .tensors import Stored, Tensor, apply, constant, move, parameter, requantize, require, reshape, with_rank
 
 _REDUCTIONS = {"mean": "ReduceMean", "sum": "ReduceSum", "amax": "ReduceMax", "amin": "ReduceMin"}
 
@@ -75,13 +76,13 @@ def _averages(source: Tensor, axes: list[_Axis], onto: Grid | None) -> Tensor:
     shape, windows = (*source.shape[:2], *(axis.count for axis in axes)), _windows(axes)
     if shape[2:] == (1, 1):
         return apply("GlobalAveragePool", shape, source, onto=onto)
-    if (means := apply("AveragePool", shape, source, onto=onto, **windows)).grid:
+    if not source.unpadded and (means := apply("AveragePool", shape, source, onto=onto, **windows)).grid:
         return means
-    # In float16 the NPU's own pool gets some windows wrong, such as 2 x 2 with a stride of 1.
-    channels, (height, width) = shape[1], windows["kernel_shape"]
-    require_trusted_channels(channels, 1, windows["strides"])
-    weight = constant(torch.full((channels, 1, height, width), 1 / (height * width)))
-    return apply("Conv", shape, source, weight, constant(torch.zeros(channels)), group=channels, **windows)
+    # The NPU's own pool gets some windows wrong where they are padded, and in float16.
+    kernel = windows["kernel_shape"]
+    scale, zero = torch.tensor([1 / 127 / math.prod(kernel)], dtype=torch.float64), torch.tensor([0])
+    weight = constant(torch.full((shape[1], 1, *kernel), 127, dtype=torch.int8), Stored(scale, zero, None, -127, 127))
+    return convolve(shape, source, weight, None, onto, group=shape[1], strides=windows["strides"])
 
 
 @lowers("avg_pool2d")
@@ -114,13 +115,10 @@ def reduction(call: Call) -> Tensor:
     source = call["self"]
     axes = sorted({dim % source.rank for dim in call.get("dim") or range(source.rank)})
     kept = [1 if axis in axes else size for axis, size in enumerate(source.shape)]
-    if call.name in ("amax", "amin"):
-        result = move(_REDUCTIONS[call.name], kept, source, parameter(axes))
-    elif call.name == "mean" and source.rank == 4 and axes == [2, 3]:
-        result = apply("GlobalAveragePool", kept, source, onto=call.grid)
-    else:
-        result = apply(_REDUCTIONS[call.name], kept, source, parameter(axes), onto=call.grid)
-    return reshape(result, call.shape)
+    if call.name == "mean" and source.rank == 4 and axes == [2, 3]:
+        return reshape(apply("GlobalAveragePool", kept, source, onto=call.grid), call.shape)
+    # In float16, since the integer kernels get some sets of axes wrong.
+    return reshape(apply(_REDUCTIONS[call.name], kept, source, parameter(axes)), call.shape)
 
 
 @lowers("upsample_nearest2d.vec")

@@ -57,6 +57,8 @@ class Tensor:
     stored: Stored | None = None
     """How `data` stands for real numbers, if it is not float."""
     is_mask: bool = False
+    unpadded: tuple["Tensor", tuple[int, ...]] | None = None
+    """If it is another tensor with zeros around it: that one, and the widths before each axis and then after each."""
     serial: int = field(default_factory=_serials.__next__, init=False)
     """Greater than that of any operand."""
 
@@ -114,8 +116,8 @@ def apply(
     step: str, shape: Sequence[int], *operands: Tensor | None, onto: Grid | None = None, **attributes: Any
 ) -> Tensor:
     """In integers and onto the grid, if there is one and all operands are as wide as it. Otherwise in float16."""
-    data = [operand for operand in operands if operand and not operand.is_parameter]
-    require(max(len(shape), *(each.rank for each in data)) <= MAX_RANK, f"a tensor has over {MAX_RANK} dimensions")
+    data = [operand for operand in operands if operand and not operand.is_parameter and not operand.is_mask]
+    require(max([len(shape), *(each.rank for each in data)]) <= MAX_RANK, f"a tensor has over {MAX_RANK} dimensions")
     if onto and all(each.grid and each.grid.bits == onto.bits for each in data):
         return Tensor(step, tuple(shape), operands, attributes, onto)
     return Tensor(step, tuple(shape), tuple(map(_as_half, operands)), attributes)

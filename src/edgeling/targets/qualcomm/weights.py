@@ -39,23 +39,18 @@ def _coarsened(weight: Tensor, least: torch.Tensor, axis: int) -> Tensor:
     return constant((weight.reals() / stored.along(scales, weight.rank)).round().to(torch.int8), stored)
 
 
-def integer_parameters(source: Grid, weight: Tensor, bias: Tensor | None, axis: int) -> tuple[Tensor, Tensor | None]:
+def integer_parameters(source: Grid, weight: Tensor, bias: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     """The bias gets the product of the other two scales, whether or not the quantizer gave it that."""
     assert weight.stored
     if is_symmetric(weight.stored):
         weight = replace(weight, grid=None)  # A grid would have it stored unsigned.
-    if bias is None:
-        return weight, None
-    # The groups of a transposed convolution share their scales.
-    reals = bias.reals().double().reshape(-1, weight.shape[axis])
-    least = reals.abs().amax(0) / source.scale / _LARGEST_BIAS
+    reals = bias.reals().double()
+    least = reals.abs() / source.scale / _LARGEST_BIAS
     assert weight.stored
     if (least > weight.stored.scales).any():
         weight = _coarsened(weight, least, axis)
     assert weight.stored
     scales = weight.stored.scales * source.scale
-    levels = (reals / scales).round().int().flatten()
-    if weight.stored.axis is not None:
-        scales = scales.repeat(len(reals))
+    levels = (reals / scales).round().int()
     zeros = torch.zeros(len(scales), dtype=torch.int64)
     return weight, constant(levels, Stored(scales, zeros, weight.stored.axis and 0, _INT32.min, _INT32.max))
