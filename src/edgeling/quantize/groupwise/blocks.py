@@ -66,10 +66,10 @@ def _pack_panels(weights: Tensor, bits: int) -> Tensor:
     return torch.cat((steps, by_panel), -1)
 
 
-def pack(weights: Tensor, center: Tensor | float, factors: Tensor, bits: int) -> Tensor:
+def pack(weights: Tensor, factors: Tensor, bits: int) -> Tensor:
     """From [columns][depth] to [panels][groups][block]."""
     columns = max(_CHUNK // (weights.shape[1] * PANEL), 1) * PANEL
-    return torch.cat([_pack_panels((part.float() - center) / factors, bits) for part in weights.split(columns)])
+    return torch.cat([_pack_panels(part.float() / factors, bits) for part in weights.split(columns)])
 
 
 def unpack(packed: Tensor) -> Tensor:

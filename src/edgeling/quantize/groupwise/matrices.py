@@ -1,6 +1,5 @@
 """Finding the matrices that can be quantized, and choosing the factor of each one's features."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +19,6 @@ _ARGUMENTS = {
 }
 _FLOATS = (DType.float32, DType.float16, DType.bfloat16)
 _CHUNK = 1 << 20
-_LEAST_CENTER_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -64,21 +62,11 @@ class Matrix:
         self.rows_seen += len(rows)
         self.input_squares += rows.square().sum(0, dtype=torch.float64).nan_to_num(0, 0, 0)
 
-    def _parts(self) -> Iterator[Tensor]:
-        return (part.double() for part in self.weights.split(max(_CHUNK // self.weights.shape[1], 1)))
-
-    def center(self) -> Tensor | None:
-        """An embedding's mean entry, where that is much of each. It is kept in float, and the rest is rounded."""
-        if not self.is_embedding:
-            return None
-        mean = torch.stack([part.sum(0) for part in self._parts()]).sum(0) / len(self.weights)
-        squares = sum(part.square().sum() for part in self._parts()) / len(self.weights)
-        return mean.float() if mean.square().sum() > _LEAST_CENTER_SHARE * squares else None
-
-    def factors(self, center: Tensor | float) -> Tensor:
+    def factors(self) -> Tensor:
         """A group's error is the norm of its weights times that of its inputs. It is least when each feature's weights
         and inputs are equally large. Floors keep a feature that the samples left idle from losing its weights."""
-        squares = torch.stack([(part - center).square().sum(0) for part in self._parts()]).sum(0)
+        parts = self.weights.split(max(_CHUNK // self.weights.shape[1], 1))
+        squares = torch.stack([part.double().square().sum(0) for part in parts]).sum(0)
         ratios = _relative_sizes(squares, 0.02)
         if isinstance(self.input_squares, Tensor):
             # Two imagined rows of typical inputs steady the estimate where few were seen.

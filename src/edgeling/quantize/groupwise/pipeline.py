@@ -14,15 +14,15 @@ from torch.utils import _pytree as pytree
 
 from ...errors import ExportError
 from ...frontend import evaluate
-from ...ir import Graph, Node, Value, rewrite
+from ...ir import Graph, Node, Replacement, Rewriter, Rule, TensorType, Value, constant, rewrite, rule
+from ...ops import DType
 from ..pipeline import Report, output_names, samples_by_method
 from ..recapture import example_of
 from ..samples import flat_samples
 from ..sensitivity import decibels
-from . import blocks
+from . import blocks, references
 from .matrices import EMBEDDING, Matrix, use_of
 from .recipe import GroupWise
-from .replacement import Packed, replacing_rule
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +43,12 @@ def quantize_graphs(
     for name, samples in samples_by_method(programs, calibration).items():
         flat = () if samples is None else flat_samples(programs[name].module(), samples)
         trials[name] = _observe(graphs[name], chosen, itertools.islice(flat, _MOST_SAMPLES))
-    replace = replacing_rule({key: Packed.of(matrix, _bits(matrix, recipe)) for key, matrix in chosen.items()})
+    replace = _replacing_rule({key: _quantize(matrix, recipe) for key, matrix in chosen.items()})
     quantized, reports = {name: rewrite(graph, [replace]) for name, graph in graphs.items()}, {}
     for name, graph in graphs.items():
         sample = trials.get(name) or example_of(programs[name])
         sqnr = _measure(graph, quantized[name], sample, output_names(programs[name]))
-        reports[name] = _report(graph, chosen, sqnr, recipe)
+        reports[name] = _report(graph, quantized[name], sqnr, recipe)
     return quantized, reports
 
 
@@ -109,6 +109,30 @@ def _observe(graph: Graph, matrices: dict[Any, Matrix], samples: Iterable[list[A
     return first
 
 
+def _quantize(matrix: Matrix, recipe: GroupWise) -> tuple[Value, Value]:
+    factors, name = matrix.factors(), matrix.names[0]
+    if not bool(factors.isfinite().all()):
+        raise ExportError(f"the weights of '{name}' hold NaN or infinity. Repair them, or keep that module in float.")
+    return constant(blocks.pack(matrix.weights, factors, _bits(matrix, recipe)), name), constant(factors)
+
+
+def _replacing_rule(packed: dict[Any, tuple[Value, Value]]) -> Rule:
+    @rule()
+    def replace(rewriter: Rewriter, node: Node) -> Replacement:
+        if (use := use_of(node)) is None or use.key not in packed:
+            return None
+        result, columns = TensorType(DType.float32, node.output.shape), len(use.weights)
+        if node.operator.name == EMBEDDING:
+            real = rewriter.call(references.EMBEDDING, result, *packed[use.key], columns, use.input)
+        else:
+            rows, bias = (operand and rewriter.cast(operand, DType.float32) for operand in (use.input, use.bias))
+            bias = bias and rewriter.view(bias, (columns,))
+            real = rewriter.call(references.LINEAR, result, rows, None, *packed[use.key], bias, columns)
+        return rewriter.cast(real, node.output.dtype)
+
+    return replace
+
+
 def _measure(graph: Graph, quantized: Graph, sample: Sequence[Any], names: Sequence[str]) -> dict[str, float]:
     try:
         outputs = zip(names, _run(graph, sample), _run(quantized, sample), strict=True)
@@ -121,8 +145,8 @@ def _measure(graph: Graph, quantized: Graph, sample: Sequence[Any], names: Seque
     }
 
 
-def _report(graph: Graph, chosen: dict[Any, Matrix], sqnr: dict[str, float], recipe: GroupWise) -> Report:
-    in_float = [node.origin.module for node in graph.walk() if (use := use_of(node)) and use.key not in chosen]
+def _report(graph: Graph, quantized: Graph, sqnr: dict[str, float], recipe: GroupWise) -> Report:
+    in_float = [node.origin.module for node in quantized.walk() if use_of(node)]
     count = sum(use_of(node) is not None for node in graph.walk())
     listed = ", ".join(f"{value:.1f} dB for {name}" for name, value in sqnr.items()) or "not measured"
     log.info(f"Quantized {count - len(in_float)} of {count} layers. SQNR against float: {listed}")
