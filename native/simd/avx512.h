@@ -50,10 +50,10 @@ EL_INLINE F at_most(F value, F high) { return _mm512_min_ps(high, value); }
 EL_INLINE I round_to_int(F value) { return (I)_mm512_cvtps_epi32(value); }
 
 EL_INLINE F zip_low(F a, F b) {
-  return _mm512_permutex2var_ps(a, (__m512i)I{0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23}, b);
+  return _mm512_permutex2var_ps(a, (__m512i)(I{0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23}), b);
 }
 EL_INLINE F zip_high(F a, F b) {
-  return _mm512_permutex2var_ps(a, (__m512i)I{8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31}, b);
+  return _mm512_permutex2var_ps(a, (__m512i)(I{8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31}), b);
 }
 
 // 24 accumulators at most. Eight rows use up the general registers.

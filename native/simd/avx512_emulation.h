@@ -44,6 +44,10 @@ constexpr auto kNearest = [](float lane) { return _mm_cvtss_si32(_mm_set_ss(lane
 }  // namespace
 }  // namespace edgeling
 
+// Its alias for this one has the parameters of the masked form.
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+
 #ifndef _mm512_cvtepi32_epi8
 #define _mm512_cvtepi32_epi8(a) map_lanes<__m128i, uint8_t, int32_t>(a, kSame)
 #endif

@@ -63,16 +63,17 @@ def test_neon_under_emulation(cpu, expected, monkeypatch):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86")
-def test_avx512_natively_or_through_simde(tmp_path, monkeypatch):
+def test_avx512_natively_or_through_simde(monkeypatch):
     native = edgeling.load(zoo("extremes").buffer).instruction_set == "avx512_vnni"
     results = []
     with monkeypatch.context() as patch:
         if not native or os.environ.get("EDGELING_TEST_SIMDE"):
             if not Path("/usr/include/simde").is_dir():
                 pytest.skip("needs SIMDe (Debian's libsimde-dev)")
-            subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", "-DEDGELING_SIMDE=ON"], check=True)
-            subprocess.run(["cmake", "--build", tmp_path, "--target", "edgeling"], check=True)
-            patch.setattr(edgeling.runtime, "__path__", [str(tmp_path / "native")])
+            folder = ROOT / "build" / "simde"  # A compiler cache would not know a new folder each time.
+            subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja", "-DEDGELING_SIMDE=ON"], check=True)
+            subprocess.run(["cmake", "--build", folder, "--target", "edgeling"], check=True)
+            patch.setattr(edgeling.runtime, "__path__", [str(folder / "native")])
             patch.setattr(library, "library", functools.cache(library.library.__wrapped__))
         for name, kind in itertools.product(("avx512", "avx512_vnni"), KINDS):
             patch.setenv("EDGELING_MAX_ISA", name)
