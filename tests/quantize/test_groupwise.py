@@ -151,3 +151,10 @@ def test_refusals():
         model.inner[0].weight.data[3, 4] = bad
         with pytest.raises(edgeling.ExportError, match=r"'inner\.0' hold NaN or infinity"):
             edgeling.export(model, inputs, quantize="int4")
+
+
+def test_a_bundle_expects_the_quantized_result_far_more_closely_than_float():
+    model, tokens = Tied(), torch.arange(203)
+    program = edgeling.export(model, (tokens,), quantize="int4")
+    verdict = edgeling.devtools.verify(edgeling.devtools.bundle(program, [(tokens,)]).buffer)
+    assert verdict.passed and verdict.outputs[0].required_sqnr > sqnr(run(program, tokens), model(tokens)) + 10
