@@ -1,4 +1,8 @@
 // Memory from the static arena, in place of core/memory.cpp. It is handed out in order, and taken back all at once.
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wunused-private-field"  // Those for a caller's allocator.
+#endif
+
 #include "firmware/program.h"
 
 namespace edgeling {

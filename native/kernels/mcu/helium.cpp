@@ -139,7 +139,8 @@ void finish(const Epilogue& given, int32_t column, const int32_t* sums, int32_t 
       each([one = Factors(vdupq_n_s32(*epilogue.factors))](int32_t) { return one; });
     }
   }
-  for (; done < count; ++done) epilogue.store(out, column + done, done, wrapping_add(sums[done], -correction));
+  for (; done < count; ++done)
+    epilogue.store(out, column + done, done, wrapping_add(sums[done], wrapping_product(correction, -1)));
 }
 
 void multiply(const Product& product, const int8_t* rows, int32_t count, void* out) {

@@ -122,7 +122,7 @@ def examine(program: Program, cases: Bundle | None) -> Deployment:
     fallbacks = Counter(f"{row.operator} ({row.result.partition('[')[0]})" for row in others)
     # A portable kernel on floats may call the C library, whose last bits are its own.
     exact = not any(row.kernel == "portable" and not row.result.startswith("int8") for row in others)
-    simulation = cases and _simulate(program, cases, needs.board.device, exact)
+    simulation = _simulate(program, cases, needs.board.device, exact) if cases else None
     return Deployment(rows, dict(fallbacks), sizes.flash_bytes, sizes.ram_bytes, sizes, simulation)
 
 

@@ -13,7 +13,7 @@ from ..format import write_atomically
 from ..runtime.folders import cache_folder
 from .sources import CXX_FLAGS, FLAGS, INCLUDES, included, optimization
 
-_KEPT_OBJECTS = 1000
+_KEPT_BYTES = 100 << 20
 _SECONDS = 600
 
 
@@ -83,9 +83,16 @@ def compile_all(
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(build, names))
     with contextlib.suppress(OSError):
-        for old in sorted(cache.glob("*.o"), key=lambda path: path.stat().st_mtime)[:-_KEPT_OBJECTS]:
-            old.unlink()
+        _prune(cache)
     return objects
+
+
+def _prune(cache: Path) -> None:
+    """Those that were used last stay."""
+    total = 0
+    for facts, path in sorted(((path.stat(), path) for path in cache.glob("*.o")), key=lambda each: -each[0].st_mtime):
+        if (total := total + facts.st_size) > _KEPT_BYTES:
+            path.unlink()
 
 
 def _restore(kept: Path, made: Path) -> bool:

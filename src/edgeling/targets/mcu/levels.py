@@ -39,7 +39,7 @@ class Operand(NamedTuple):
     @staticmethod
     def of(value: object) -> Operand | None:
         node = value.produced_by(DEQUANTIZE) if isinstance(value, Value) else None
-        return node and Operand(node["input"], node["scale"], node["zero_point"])
+        return Operand(node["input"], node["scale"], node["zero_point"]) if node else None
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,9 @@ def fuses(*operators: str) -> Callable[[Fusion], Rule]:
                     break
             if not found or found.operator.name not in operators or any(map(rewriter.is_used, found.outputs[1:])):
                 return None
-            fused = fuse(rewriter, found, result) if are_floats(found.output) else None
-            for move in reversed(moves) if fused else ():
+            if not are_floats(found.output) or (fused := fuse(rewriter, found, result)) is None:
+                return None
+            for move in reversed(moves):
                 fused = move(fused)
             return fused
 
@@ -112,7 +113,7 @@ def read_stored(value: Value) -> Stored | None:
         return None
     shape = [-1 if dim == node.arguments.get("axis", 0) % value.rank else 1 for dim in range(value.rank)]
     scales, zero_points = (
-        (each.data.double() if isinstance(each, Value) else torch.tensor(each or 0, dtype=torch.float64)).reshape(shape)
+        torch.as_tensor(getattr(each, "data", each or 0), dtype=torch.float64).reshape(shape)
         for each in list(node.arguments.values())[1:3]
     )
     steps = node["input"].data.double() - zero_points

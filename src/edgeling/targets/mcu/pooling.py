@@ -57,7 +57,7 @@ def pool_maximum(rewriter: Rewriter, node: Node) -> Replacement:
         pooled = _reduce(rewriter, "max", node, source)
     else:
         window = (pooling_window(node) or (None,))[0] if "stride" in node.arguments else _even_window(node)
-        pooled = window and _pool(rewriter, "max", node, source, window)
+        pooled = _pool(rewriter, "max", node, source, window) if window else None
     real = pooled and rewriter.call(DEQUANTIZE, node.output.type, pooled, source.scale, source.zero_point)
     return (real, None)[: len(node.outputs)] if real else None
 
