@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from fuzz.mcu_seeds import mcu_programs
 from harness import Function
 from kernel_zoo import QuantizedLayer, by_token, requantized
 from torch import nn
@@ -238,6 +239,7 @@ def programs():
         module = Function(_block, layers=nn.ModuleList(map(wrap, layers)), between=Function(between))
         yield f"{name}_block", module, [(torch.randn(1, 4, 8, 16),)], {}
     yield from _decoders()
+    yield from mcu_programs()
     yield "control", Function(_control, total=torch.zeros(())), [(torch.ones(3),), (-2 * torch.ones(3),)], {}
     sizes = (({2: torch.export.Dim("h", min=3, max=6), 3: torch.export.Dim("w", min=3, max=6)},),)
     cases = [(torch.randn(1, 2, 4, 5),), (torch.randn(1, 2, 6, 3),)]
