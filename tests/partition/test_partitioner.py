@@ -9,8 +9,7 @@ from torch.export import Dim
 import edgeling
 from edgeling.ir import DELEGATE, Builder, Graph, TensorType, Value, verify
 from edgeling.ops import DType
-from edgeling.partition import Partitioner, is_dynamic
-from edgeling.partition.backend import RejectedError
+from edgeling.partition import Partitioner, RejectedError, is_dynamic
 
 
 def edge_of(module, inputs, dynamic=None):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import DeviceError
+from ..format import read_program
 from .device import Platform, ProgramSource, Session, Setup
 from .outline import Outline
 from .payloads import gather_payload, runner_arguments, runner_variables
@@ -21,6 +22,10 @@ class QemuDevice:
     @contextlib.contextmanager
     def open(self, program: ProgramSource, setup: Setup) -> Iterator[Session]:
         emulator = shutil.which("qemu-aarch64-static") or require_tool("qemu-aarch64", "qemu-user")
+        if any(
+            delegate.id == "qualcomm" for plan in read_program(program).program.plans for delegate in plan.delegates
+        ):
+            raise DeviceError(f"{self.name} has no NPU. Leave --device out, to run on Qualcomm's simulator.")
         outline, payload = Outline.read(program), gather_payload(program, setup, _PLATFORM)
         runner = choose_runner(_PLATFORM, payload)
 

@@ -65,7 +65,7 @@ def _wheel_folders(machine: str) -> list[Path]:
                 _download([f"{wheel}=={version}" for wheel, version in versions.items()], machine, Path(name))
                 for wheel in Path(name).glob("*.whl"):
                     with zipfile.ZipFile(wheel) as archive:
-                        archive.extractall(Path(name, "files"), filter(_is_kept, archive.namelist()))
+                        archive.extractall(Path(name, "files"), [m for m in archive.namelist() if _is_kept(m)])
                 Path(name, "files").rename(kept)
     except (OSError, zipfile.BadZipFile) as error:
         if not kept.exists():  # Or another process was quicker.

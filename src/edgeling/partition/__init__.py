@@ -1,7 +1,17 @@
 """Handing parts of a graph to a foreign engine. docs/delegates.md shows how to write a backend."""
 
-from .backend import Backend, Blob, CompileSpec, Usage, is_dynamic
+from .backend import Backend, Blob, CompileSpec, RejectedError, Usage, is_dynamic
 from .partitioner import Partitioner
 from .report import LeftNode, Report
 
-__all__ = ["Backend", "Blob", "CompileSpec", "LeftNode", "Partitioner", "Report", "Usage", "is_dynamic"]
+__all__ = [
+    "Backend",
+    "Blob",
+    "CompileSpec",
+    "LeftNode",
+    "Partitioner",
+    "RejectedError",
+    "Report",
+    "Usage",
+    "is_dynamic",
+]

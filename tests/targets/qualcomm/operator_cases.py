@@ -144,6 +144,7 @@ def movement():
         "pixel_unshuffle": nn.PixelUnshuffle(2),
         "pad": lambda x: F.pad(x, (1, 2, -1, 1)),
         "pad_after": lambda x: F.pad(x, (0, 1, 0, 1)),
+        "pad_volume": lambda x: F.pad(x.view(2, 2, 4, 6, 10), (1, 0, 0, 1)),
         "pad_value": lambda x: F.pad(x, (1, 0, 2, 1), value=-9.0),
         "reflect": nn.ReflectionPad2d((1, 2, 3, 0)),
         "replicate": nn.ReplicationPad2d((1, 2, 3, 0)),

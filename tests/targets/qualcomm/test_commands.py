@@ -48,6 +48,8 @@ def test_a_file_goes_through_every_command_here_and_over_adb(folder, adb, daemon
     (layer,) = edgeling("profile", file, folder / "val/0/image.png", "--runs", 2, "--reference", model)["layers"]
     assert layer["operators"] == ["delegate::qualcomm"] and layer["sqnr"] > 30
 
+    assert "has no NPU" in refusal("bench", file, "--device", "qemu-aarch64")
+
     there = ("--device", f"adb:{daemon.serial}", "--adb-host", adb.address)
     scores = edgeling("eval", file, folder / "val", *there)
     assert scores == edgeling("eval", file, folder / "val") and (scores["top1"], scores["top5"]) == (75, 75)

@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 
 from ...errors import ExportError
+from ..checkpoint import read_tensors
 from . import local
-from .checkpoint import read_checkpoint
 from .source import Options, Source
 from .weights import load_weights
 
@@ -40,7 +40,7 @@ def _with_weights(model: str, path: Path, options: Options) -> tuple[Source, boo
         raise ExportError("--weights applies to timm:NAME, torchvision:NAME and path.py:factory. Leave it out.")
     if prefix == "torchvision" and name.startswith(("googlenet", "inception")):
         raise ExportError(f"a checkpoint does not tell whether {model} had transform_input. Build it in a factory.")
-    state = read_checkpoint(path)
+    state = read_tensors(path)
     source = _load(model, replace(options, pretrained=not from_library))
     return load_weights(source, state, path, any_classes=from_library)
 

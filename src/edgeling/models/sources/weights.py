@@ -12,8 +12,8 @@ import torch
 from torch import nn
 
 from ...errors import ExportError
+from ..checkpoint import State
 from ..classifier import Classifier
-from .checkpoint import State
 from .source import Source
 
 log = logging.getLogger(__name__)

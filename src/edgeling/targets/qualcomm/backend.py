@@ -6,8 +6,7 @@ from collections.abc import Mapping
 
 from ...errors import ExportError
 from ...ir import Graph, Node
-from ...partition import Usage
-from ...partition.backend import RejectedError
+from ...partition import RejectedError, Usage
 from .blob import write_blob
 from .lowering import Network, lower_region, obstacle
 from .settings import Settings

@@ -141,6 +141,7 @@ def _additive_mask(call: Call, queries: int, keys: int) -> Tensor | None:
 @lowers("scaled_dot_product_attention")
 def attention(call: Call) -> Tensor:
     query, key, value, mask = call["query"], call["key"], call["value"], call["attn_mask"]
+    require(query.rank <= 4, "it has more than four dimensions")
     require(not call["dropout_p"], "it has dropout")
     require(query.shape[:-2] == key.shape[:-2] == value.shape[:-2], "its heads or batches are broadcast")
     require(mask is None or mask.is_mask or mask.data is not None, "its mask may hold what float16 cannot")

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from ...ir import Graph, Node, Value
 from ...ops import DType
-from ...partition import Usage, is_dynamic
-from ...partition.backend import RejectedError
+from ...partition import RejectedError, Usage, is_dynamic
 from . import layers, movement, norms, pointwise, pooling, quantization
 from .call import LOWERINGS, Call, shape_of
 from .grids import DEQUANTIZE, DEQUANTIZE_CHANNELS, QUANTIZE, Grid, destinations

@@ -42,10 +42,18 @@ def _slice(source: Tensor, axis: int, start: int, count: int, step: int = 1) -> 
     return move("Slice", _resized(source.shape, axis, count), source, *(parameter([each]) for each in bounds))
 
 
+def _around(source: Tensor, axis: int) -> Tensor:
+    """In three dimensions, with the axis in the middle. In five, the NPU fails at some steps and gets others wrong."""
+    return reshape(source, (math.prod(source.shape[:axis]), source.shape[axis], math.prod(source.shape[axis + 1 :])))
+
+
 def gather(source: Tensor, axis: int, indices: Sequence[int]) -> Tensor:
     if list(indices) == list(range(indices[0], indices[0] + len(indices))):
         return _slice(source, axis, indices[0], len(indices))
-    return move("Gather", _resized(source.shape, axis, len(indices)), source, parameter(indices), axis=axis)
+    shape = _resized(source.shape, axis, len(indices))
+    if source.rank > 4:
+        return reshape(gather(_around(source, axis), 1, indices), shape)
+    return move("Gather", shape, source, parameter(indices), axis=axis)
 
 
 @lowers("view_copy")
@@ -142,6 +150,12 @@ def padded(source: Tensor, paddings: Sequence[Padding], value: float = 0.0) -> T
         source = _slice(source, axis, max(-before, 0), kept)
         widths[axis], widths[source.rank + axis] = max(before, 0), max(after, 0)
     if not any(widths):
+        return source
+    if source.rank > 4:
+        for axis, length in enumerate(source.shape):
+            before, after = widths[axis :: source.rank]
+            rows = padded(_around(source, axis), [(1, before, after)], value)
+            source = reshape(rows, _resized(source.shape, axis, before + length + after))
         return source
     grown, inside = source, torch.ones([1] * source.rank, dtype=torch.bool)
     for axis, length in enumerate(source.shape):

@@ -1,15 +1,19 @@
-"""Reading `--weights FILE` without running any of it."""
+"""Files of named tensors, which are read without running any code that they hold."""
 
 import argparse
 import pickle
 import re
+import warnings
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 
-from ...errors import ExportError
+from ..errors import ExportError
 
 State = dict[str, torch.Tensor]
 
@@ -24,28 +28,29 @@ def _is_safetensors(start: bytes) -> bool:
 
 def _read_safetensors(path: Path) -> State:
     try:
-        from safetensors import SafetensorError
-        from safetensors.torch import load_file
-    except ModuleNotFoundError:
-        raise ExportError(f"{path} needs the package safetensors. Run: pip install safetensors") from None
-    try:
         return load_file(path)
     except SafetensorError as error:
-        raise ExportError(f"{path} is a damaged safetensors file: {error}. Copy or download it again.") from error
+        raise ExportError(f"cannot read {path}, a damaged safetensors file: {error}. Copy it again.") from error
 
 
 def _read_pickle(path: Path) -> Any:
     try:
         # Training scripts, timm's among them, store their arguments beside the weights. A Namespace is plain data.
-        with torch.serialization.safe_globals([argparse.Namespace]), path.open("rb") as file:
-            return torch.load(file, map_location="cpu", weights_only=True)
+        with torch.serialization.safe_globals([argparse.Namespace]), warnings.catch_warnings(action="ignore"):
+            if zipfile.is_zipfile(path) and path.suffix != ".safetensors":  # Given a path, torch trusts its suffix.
+                return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+            with path.open("rb") as file:
+                return torch.load(file, map_location="cpu", weights_only=True)
     except Exception as error:
         if isinstance(error, pickle.UnpicklingError) and (named := re.search(r"GLOBAL (\S+)", str(error))):
-            raise ExportError(f"{path} holds a {named[1]}, and loading that could run code. {_CURE}") from None
-        raise ExportError(f"{path} is not a checkpoint, or is damaged or cut short. {_CURE}") from error
+            raise ExportError(
+                f"{path} is not a checkpoint of tensors alone: it holds a {named[1]}, and loading that could run "
+                f"code. {_CURE}"
+            ) from None
+        raise ExportError(f"cannot read {path}: it is not a checkpoint, or is damaged or cut short. {_CURE}") from error
 
 
-def read_checkpoint(path: Path) -> State:
+def read_tensors(path: Path) -> State:
     try:
         with path.open("rb") as file:
             start = file.read(9)
