@@ -25,9 +25,8 @@ class Row:
 
     @property
     def place(self) -> str:
-        return (
-            f"{self.module} ({self.operator})" if self.module else f"{self.operator} (instruction {self.instruction})"
-        )
+        where = f"module '{self.module}'" if self.module else f"instruction {self.instruction}"
+        return f"{where} ({self.operator})"
 
 
 def _bytes(tensor: records.Tensor) -> int:
@@ -63,4 +62,4 @@ def list_rows(file: ProgramFile, modules: Mapping[str, Sequence[Sequence[str]]])
 def largest(rows: Sequence[Row], field: str, count: int = 3) -> str:
     """Of `result_bytes` or `constant_bytes`."""
     chosen = sorted(rows, key=lambda row: -getattr(row, field))[:count]
-    return ", ".join(f"{row.place} {getattr(row, field):,}" for row in chosen if getattr(row, field))
+    return ", ".join(f"{getattr(row, field):,} in {row.place}" for row in chosen if getattr(row, field))

@@ -52,7 +52,8 @@ def test_weights_are_not_padded(quantized):
 
 
 @pytest.mark.parametrize(
-    ("memory", "culprit"), [("ram", r"results, in bytes: wide "), ("flash", r"weights, in bytes: head ")]
+    ("memory", "culprit"),
+    [("ram", r"results, in bytes: 2,368 in module 'wide'"), ("flash", r"weights, in bytes: 6,600 in module 'head'")],
 )
 def test_a_limit_refuses_by_one_byte_and_names_the_largest(quantized, memory, culprit):
     simulator("qemu-cortex-m55")

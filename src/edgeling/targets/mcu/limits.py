@@ -14,7 +14,7 @@ Origins = Mapping[str, Sequence[tuple[Origin, ...]]]
 _LAYER = re.compile("conv|linear|mm|matmul|pool|norm|softmax")
 _ADVICE = {
     "RAM": ("results", "result_bytes", "Use smaller inputs or fewer channels there"),
-    "flash": ("weights", "constant_bytes", "Make those layers smaller, or quantize what is float"),
+    "flash": ("weights", "constant_bytes", "Shrink or quantize those layers"),
 }
 
 
