@@ -10,6 +10,9 @@ from torch import nn
 from torch.export import Dim
 
 import edgeling
+from edgeling.format import read_program
+from edgeling.format.bundle import read_bundle
+from edgeling.ops import OPERATORS
 
 FOLDER = Path(__file__).with_name("golden")
 
@@ -37,7 +40,25 @@ def test_an_earlier_file_still_runs(name):
     assert_runs_like(edgeling.load(FOLDER / name), Golden(), [(torch.randn(n, 3, 6, 6),) for n in (1, 3)])
 
 
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.bpte")), ids=lambda path: path.stem)
+def test_an_earlier_bundle_still_passes(path):
+    assert edgeling.devtools.verify(path).passed
+
+
+def test_the_bundles_hold_every_operator_of_ours():
+    files = (read_program(read_bundle(path.read_bytes()).program) for path in FOLDER.glob("*.bpte"))
+    held = {str(operator) for file in files for plan in file.program.plans for operator in plan.operators}
+    assert not {operator.file_name for name, operator in OPERATORS.items() if name.startswith("edgeling.")} - held
+
+
 if __name__ == "__main__":
+    from fuzz.seeds import programs
+
+    torch.manual_seed(0)
+    for name, module, cases, options in programs():
+        if name.startswith(("float_", "int8_", "group_wise_")):
+            program = edgeling.export(module, cases[0], **options)
+            edgeling.devtools.bundle(program, cases).save(FOLDER / f"version{sys.argv[1]}-cpu-{name}.bpte")
     for target in TARGETS:
         program = edgeling.export(Golden().eval(), torch.ones(2, 3, 6, 6), target, ({0: Dim("n", min=1, max=3)},))
         program.save(FOLDER / f"version{sys.argv[1]}-{target}.pte")
