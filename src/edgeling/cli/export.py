@@ -44,7 +44,10 @@ def command(
     ] = "cpu",
     quantize: Annotated[
         str | None,
-        value("RECIPE", "int8; int8-dynamic, which needs no calibration; for qualcomm 8a8w, 16a8w, 16a4w, fp16."),
+        value(
+            "RECIPE",
+            "int8; without calibration int8-dynamic, int8-grouped, int4; for qualcomm 8a8w, 16a8w, 16a4w, fp16.",
+        ),
     ] = None,
     calibration: Annotated[Path | None, value("DIR", "Images, or one .npy or .npz per sample.")] = None,
     min_sqnr: Annotated[float | None, value("DB", "Keep sensitive layers in float to reach this SQNR.")] = None,
