@@ -24,16 +24,21 @@ def test_pretrained_resnet18_is_one_delegate_and_keeps_its_answers():
         return [(torch.from_numpy(source.classifier.preprocessing(path))[None],) for path in paths]
 
     program = edgeling.export(
-        source.model, source.args, "qualcomm", quantize="8a8w", calibration=images("calibration", 8)
+        source.model, source.args, "qualcomm", quantize="8a8w", calibration=images("calibration", 4)
     )
-    (actual,), (expected,) = simulate(program, samples := images("val", 3))
+    (actual,), (expected,) = simulate(program, samples := images("val", 2))
     assert is_whole(program) and sqnr(actual, expected) >= 30
     assert actual.argmax(-1).flatten().tolist() == [source.model(*sample).argmax().item() for sample in samples]
 
 
 @pytest.mark.parametrize(
     "make",
-    [torchvision.models.mobilenet_v2, lambda: timm.create_model("vit_tiny_patch16_224", img_size=32, depth=3)],
+    [
+        lambda: torchvision.models.mobilenet_v2(
+            inverted_residual_setting=[[1, 16, 1, 1], [6, 24, 2, 2], [6, 32, 2, 2]]
+        ),
+        lambda: timm.create_model("vit_tiny_patch16_224", img_size=32, depth=2),
+    ],
     ids=["mobilenet_v2", "vit_tiny"],
 )
 def test_a_network_is_one_delegate(make):

@@ -8,7 +8,6 @@ from targets.qualcomm.operator_cases import FAMILIES, SHAPE, Together
 from targets.qualcomm.simulation import assert_close, draw, export, is_whole, simulate, uncompiled
 from torch import nn
 
-import edgeling
 from edgeling.targets.qualcomm.call import LOWERINGS
 
 pytestmark = pytest.mark.filterwarnings("ignore:no layer was quantized", "ignore:nothing of")
@@ -23,23 +22,25 @@ def agrees(actual, expected, recipe):
     return sqnr(actual, expected) >= DECIBELS[recipe] or (actual - expected).abs().max() < 1.5 * level
 
 
-def all_cases():
-    return {name: case for family in FAMILIES.values() for name, case in family().items()}
+def cases_for(recipe):
+    """Four bits change only the weights, and moving values is the same work at either width."""
+    cases = {name: case for family in FAMILIES.values() for name, case in family().items()}
+    if recipe == "16a4w":
+        return {name: case for name, case in cases.items() if name.startswith(("conv", "linear"))}
+    moves = FAMILIES["movement"]() if recipe == "16a8w" else ()
+    return {name: case for name, case in cases.items() if name not in moves or name.startswith(("pad", "cat"))}
 
 
 @pytest.mark.parametrize("recipe", DECIBELS)
 def test_each_case_matches_its_reference(recipe):
-    cases, samples = FAMILIES["layers"]() if recipe == "16a4w" else all_cases(), draw(*SHAPE, count=2)
+    cases, samples = cases_for(recipe), draw(*SHAPE, count=2)
     program = export(Together(cases), samples, recipe)
     assert is_whole(program), str(*program.partitions)
     results = zip(cases, *simulate(program, samples), strict=True)
     assert not {name: sqnr(*pair) for name, *pair in results if not agrees(*pair, recipe)}
-
-
-def test_the_cases_use_every_lowering():
-    edge = edgeling.to_edge(torch.export.export(Together(all_cases()).eval(), draw(*SHAPE)[0]))
-    used = {node.operator.name for node in edge.graph.nodes}
-    assert not {name for name in LOWERINGS if name.startswith("aten.")} - used
+    if recipe == "fp16":
+        used = {node.operator.name for node in program.captured["forward"].nodes}
+        assert not {name for name in LOWERINGS if name.startswith("aten.")} - used, "a lowering has no case"
 
 
 def test_attention_takes_a_mask_at_run_time():

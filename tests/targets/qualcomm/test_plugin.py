@@ -1,5 +1,6 @@
 """The native plug-in, from Python and from the runner."""
 
+import functools
 import os
 import struct
 import subprocess
@@ -34,6 +35,11 @@ def blob(program):
     return bytes(file.blob(file.program.plans[0].delegates[0]))
 
 
+@functools.cache
+def tanh_of(size):
+    return edgeling.to_edge(torch.export.export(Function(torch.tanh), draw(size)[0]))
+
+
 def carrying(blob, size=6):
     class Fixed:
         name = "qualcomm"
@@ -44,8 +50,7 @@ def carrying(blob, size=6):
         def compile(self, graph, compile_specs):
             return blob
 
-    edge = edgeling.to_edge(torch.export.export(Function(torch.tanh), draw(size)[0]))
-    return edge.to_backend(Partitioner(Fixed())).to_program().buffer
+    return tanh_of(size).to_backend(Partitioner(Fixed())).to_program().buffer
 
 
 def run(program, folder, options=None, **variables):
