@@ -33,7 +33,9 @@ def values(result):
 @pytest.mark.parametrize("name", ["resnet18", "mobilenetv2_100", "mobilenetv3_small_100", "vit_tiny_patch16_224"])
 def test_an_image_classifier_is_one_delegate(name):
     timm = pytest.importorskip("timm")
-    module, x = timm.create_model(name).eval(), torch.randn(1, 3, 224, 224)
+    torch.manual_seed(0)  # The first import draws numbers.
+    # A random MobileNetV3 amplifies the rounding of a few outliers, so one image's SQNR is largely luck.
+    module, x = timm.create_model(name).eval(), torch.randn(4 if "v3" in name else 1, 3, 224, 224)
     randomize(module, (x,))
     assert_one_delegate_matches(edgeling.to_edge(torch.export.export(module, (x,))), module, [((x,), {})])
 
