@@ -102,7 +102,7 @@ def main() -> None:
         for recipe, peer in PEERS.items():
             own, size = timed[recipe, False], results["bytes"][recipe]
             best = tuple(map(max, timed[peer, False], timed[peer, True]))
-            limit = memory_speed(options.threads, size)
+            limit = max(memory_speed(options.threads, size) for _ in range(8))
             results[recipe] = {"tokens_per_second": own, "peer": best, "memory_bytes_per_second": limit}
             sizes = f"{size / 1e6:.1f} / {results['bytes'][peer] / 1e6:.1f}"
             pairs = [f"{a:.0f} / {b:.0f} = {a / b:.2f}" for a, b in zip(own, best, strict=True)]

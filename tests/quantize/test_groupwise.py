@@ -158,3 +158,23 @@ def test_a_bundle_expects_the_quantized_result_far_more_closely_than_float():
     program = edgeling.export(model, (tokens,), quantize="int4")
     verdict = edgeling.devtools.verify(edgeling.devtools.bundle(program, [(tokens,)]).buffer)
     assert verdict.passed and verdict.outputs[0].required_sqnr > sqnr(run(program, tokens), model(tokens)) + 10
+
+
+def test_methods_and_branches_share_one_copy_of_the_weights():
+    class Branching(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = nn.Linear(256, 512)
+
+        def forward(self, x):
+            return self.layer(x)
+
+        def branch(self, x):
+            return torch.cond(x.sum() > 0, lambda x: self.layer(x), lambda x: self.layer(-x), (x,))
+
+    model, x = Branching().eval(), torch.rand(3, 256)
+    samples = {"branch": [(x,)]}
+    program = edgeling.export(model, (x,), methods={"branch": (x,)}, quantize="int4", calibration=samples)
+    assert len(program.buffer) < 1.15 * 256 * 512 * 4.5 / 8
+    with edgeling.load(program.buffer) as loaded:
+        assert sqnr(loaded(x), model(x)) > 19 and torch.equal(loaded.method("branch")(-x), loaded(x))
