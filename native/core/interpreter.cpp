@@ -186,7 +186,10 @@ Status run_method(Method& method, Resources& resources, Message& message) {
     } else if (instruction.opcode == Opcode::kJumpFalse) {
       bool condition = false;
       EL_TRY(read_condition(method.values[instruction.first], condition, message));
-      if (!condition && instruction.assertion) return message.set(EDGELING_ERROR_INPUT, "{}", instruction.assertion);
+      if (!condition && instruction.assertion) {
+        return message.set(EDGELING_ERROR_INPUT, "{}",
+                           *instruction.assertion ? instruction.assertion : "a check failed.");
+      }
       if (!condition) next = static_cast<size_t>(instruction.second);
     }
     if (method.observer) show_results(method, index);
