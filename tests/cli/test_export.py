@@ -122,3 +122,9 @@ def test_min_sqnr_and_bad_calibration_data(models, tmp_path):
 def test_refusals(models, tmp_path, arguments, message):
     assert message in refusal("export", "-o", tmp_path / "m.pte", *(text.format(models) for text in arguments))
     assert not list(tmp_path.iterdir())
+
+
+def test_the_output_may_not_replace_the_checkpoint(tmp_path):
+    (checkpoint := tmp_path / "weights.pt").write_bytes(b"trained")
+    assert "also an input" in refusal("export", "timm:resnet18", "--weights", checkpoint, "-o", checkpoint)
+    assert checkpoint.read_bytes() == b"trained"

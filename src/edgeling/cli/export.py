@@ -66,7 +66,8 @@ def command(
     """Compile a model to a .pte file."""
     with reporting(as_json) as result:
         start = time.perf_counter()
-        check_output(output, Path(model), Path(model.rpartition(":")[0]), *(check_input or ()), *language.files)
+        inputs = (Path(model), Path(model.rpartition(":")[0]), loading.weights, *(check_input or ()), *language.files)
+        check_output(output, *filter(None, inputs))
         extras = {"bundle": output.with_suffix(".bpte")} if bundle else {}
         extras |= {"record": output.with_suffix(SUFFIX)} if record else {}
         for name, path in extras.items():
