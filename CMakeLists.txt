@@ -25,7 +25,7 @@ else()
   add_subdirectory(native)
   install(TARGETS edgeling DESTINATION edgeling/runtime)
 endif()
-install(FILES native/include/edgeling.h DESTINATION edgeling/include)
+install(FILES native/include/edgeling.h native/include/edgeling_tasks.h DESTINATION edgeling/include)
 
 # An installed package builds the runner for devices from these.
 if(SKBUILD)

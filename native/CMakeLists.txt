@@ -16,7 +16,7 @@ add_custom_command(
   COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/generate_registry.py registry.cpp
   DEPENDS generate_registry.py ${declarations})
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp kernels/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS core/*.cpp kernels/*.cpp tasks/*.cpp)
 file(GLOB platform_sources CONFIGURE_DEPENDS platform/*.cpp platform/${system_family}/*.cpp platform/${system}/*.cpp)
 add_library(edgeling ${sources} ${platform_sources} registry.cpp)
 # Without CMake's own definition for shared libraries, a static build and a shared one have the same objects.

@@ -1,0 +1,210 @@
+/* Edgeling's tasks: a frame, a text or a sound goes in, and the answer comes out.
+ *
+ * A file records its task at export, with all that surrounds the model: how a photo is resized, the tokenizer, the
+ * labels. Use a task from one thread at a time. An answer belongs to the task, and lasts until its next call. Zero
+ * every struct before you fill it: zero is each field's default. Not in firmware.
+ */
+#ifndef EDGELING_TASKS_H
+#define EDGELING_TASKS_H
+
+#include "edgeling.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Loading ---- */
+
+typedef struct edgeling_task edgeling_task;
+
+typedef enum edgeling_task_kind {
+  EDGELING_TASK_IMAGE_CLASSIFICATION = 1, /* edgeling_classify_image */
+  EDGELING_TASK_DETECTION = 2,            /* edgeling_detect */
+  EDGELING_TASK_SEGMENTATION = 3,         /* edgeling_segment */
+  EDGELING_TASK_TEXT_CLASSIFICATION = 4,  /* edgeling_classify_text */
+  EDGELING_TASK_TOKEN_CLASSIFICATION = 5, /* edgeling_find_entities */
+  EDGELING_TASK_EMBEDDING = 6,            /* edgeling_embed */
+  EDGELING_TASK_CTC_SPEECH = 7            /* edgeling_transcribe */
+} edgeling_task_kind;
+
+/* As edgeling_load_file and edgeling_load_memory. A file without a task is refused. The task's own working memory comes
+ * from the same allocator, and is held to memory_limit apart from the model's. */
+EDGELING_API edgeling_status edgeling_task_load_file(const char* path, const edgeling_options* options,
+                                                     edgeling_task** task, edgeling_error* error);
+EDGELING_API edgeling_status edgeling_task_load_memory(const void* bytes, size_t size, const edgeling_options* options,
+                                                       edgeling_task** task, edgeling_error* error);
+EDGELING_API void edgeling_task_free(edgeling_task* task);
+
+EDGELING_API int32_t edgeling_task_kind_of(const edgeling_task* task); /* edgeling_task_kind */
+
+/* The task's model, for edgeling_cancel and the other functions of edgeling.h. Do not free it. */
+EDGELING_API edgeling_model* edgeling_task_model(edgeling_task* task);
+
+/* ---- Inputs ---- */
+
+typedef enum edgeling_pixel_format {
+  EDGELING_PIXELS_RGB = 0,
+  EDGELING_PIXELS_RGBA = 1, /* Alpha is ignored. */
+  EDGELING_PIXELS_BGR = 2,
+  EDGELING_PIXELS_BGRA = 3,
+  EDGELING_PIXELS_GREY = 4,
+  EDGELING_PIXELS_NV12 = 5, /* Y, and then U and V in turns, at half the width and height. */
+  EDGELING_PIXELS_NV21 = 6, /* Likewise, with V before U. */
+  EDGELING_PIXELS_I420 = 7, /* Y, then U, then V. Also Android's YUV_420_888, by the fields for chroma. */
+  EDGELING_PIXELS_YUYV = 8  /* Y, U, Y, V for each two pixels, as webcams give. */
+} edgeling_pixel_format;
+
+/* How YUV stands for colours. In video range, Y runs from 16 to 235. */
+typedef enum edgeling_colour_space {
+  EDGELING_BT601_FULL = 0, /* JPEG, and Android's cameras. */
+  EDGELING_BT601_VIDEO = 1,
+  EDGELING_BT709_FULL = 2,
+  EDGELING_BT709_VIDEO = 3
+} edgeling_colour_space;
+
+/* A frame with 8 bits to a channel, of at most 2^28 pixels. */
+typedef struct edgeling_image {
+  const void* pixels; /* The top row. For YUV in planes, that of Y. */
+  int32_t width;
+  int32_t height;
+  int32_t format;    /* edgeling_pixel_format */
+  int32_t rotation;  /* 0, 90, 180 or 270 degrees clockwise, to turn it upright. Answers refer to the upright frame. */
+  size_t row_stride; /* In bytes; 0 if each row follows the one before. */
+
+  /* For YUV alone. Where u is NULL, chroma follows Y's last row. NV12 and NV21 take their second plane in u. */
+  int32_t colour_space; /* edgeling_colour_space */
+  const void* u;
+  const void* v;
+  size_t chroma_row_stride;   /* 0 is row_stride, or half of that for I420, rounded up. */
+  size_t chroma_pixel_stride; /* For I420; 0 is 1. */
+} edgeling_image;
+
+typedef struct edgeling_text {
+  const char* utf8;
+  size_t size;      /* In bytes; 0 if a zero byte ends it. */
+  const char* pair; /* A second text or NULL, for a classifier that compares two. */
+  size_t pair_size;
+  int32_t truncate; /* Whether a text that is too long for the model is cut, and not refused. */
+} edgeling_text;
+
+/* Samples at any rate from 1,000 to 768,000 a second. The channels are interleaved, and are mixed to one. */
+typedef struct edgeling_audio {
+  const void* samples;
+  size_t frames;    /* The samples of each channel. */
+  int32_t rate;     /* Frames a second. */
+  int32_t channels; /* 0 is 1. */
+  int32_t dtype;    /* EDGELING_FLOAT32 from -1 to 1, EDGELING_INT16, EDGELING_INT32, or EDGELING_UINT8 around 128. */
+} edgeling_audio;
+
+/* ---- Answers ---- */
+
+/* Each label is UTF-8 that ends in a zero byte, and is "" where the file has none. */
+
+typedef struct edgeling_class {
+  const char* label;
+  int32_t index;
+  float score; /* The model's own output. */
+  float probability;
+} edgeling_class;
+
+typedef struct edgeling_detection {
+  const char* label;
+  int32_t index;
+  float score;
+  float x0, y0, x1, y1; /* In the frame's pixels. A model may place a box partly outside the frame. */
+} edgeling_detection;
+
+typedef struct edgeling_segment_info {
+  const char* label;
+  int32_t index;
+  float share; /* Of the frame's pixels. */
+} edgeling_segment_info;
+
+/* In a mask, a pixel that the model did not see, since its preprocessing crops the frame. */
+#define EDGELING_UNSEEN 65535
+
+typedef struct edgeling_segmentation {
+  const edgeling_segment_info* segments; /* The classes that have any pixel, largest first. */
+  size_t segment_count;
+  const uint16_t* mask; /* The class of each of the frame's pixels, row by row. */
+  int32_t width;
+  int32_t height;
+} edgeling_segmentation;
+
+typedef struct edgeling_entity {
+  const char* label; /* Without "B-" or "I-". */
+  int32_t index;     /* The class of its first token. */
+  float score;       /* The mean probability of its tokens. */
+  size_t start, end; /* Its bytes in the text. */
+} edgeling_entity;
+
+typedef struct edgeling_spoken {
+  const char* text;
+  float start, end; /* In seconds. */
+} edgeling_spoken;
+
+typedef struct edgeling_transcript {
+  const char* text;
+  const char* language;            /* "" where the model does not tell. */
+  const edgeling_spoken* segments; /* From a CTC model, one for each word. */
+  size_t segment_count;
+} edgeling_transcript;
+
+/* ---- Running ---- */
+
+/* Each fails with EDGELING_ERROR_INPUT, and names the file's task, if that is another one. */
+
+/* Every class, the likeliest first. */
+EDGELING_API edgeling_status edgeling_classify_image(edgeling_task* task, const edgeling_image* image,
+                                                     const edgeling_class** classes, size_t* count,
+                                                     edgeling_error* error);
+EDGELING_API edgeling_status edgeling_classify_text(edgeling_task* task, const edgeling_text* text,
+                                                    const edgeling_class** classes, size_t* count,
+                                                    edgeling_error* error);
+
+/* The objects whose score is above the threshold, the best first. */
+EDGELING_API edgeling_status edgeling_detect(edgeling_task* task, const edgeling_image* image, float threshold,
+                                             const edgeling_detection** detections, size_t* count,
+                                             edgeling_error* error);
+
+EDGELING_API edgeling_status edgeling_segment(edgeling_task* task, const edgeling_image* image,
+                                              const edgeling_segmentation** segmentation, edgeling_error* error);
+
+/* Runs of tokens of one class other than "O", in the order of the text. A label that starts with "B-" begins a run. */
+EDGELING_API edgeling_status edgeling_find_entities(edgeling_task* task, const edgeling_text* text,
+                                                    const edgeling_entity** entities, size_t* count,
+                                                    edgeling_error* error);
+
+EDGELING_API edgeling_status edgeling_embed(edgeling_task* task, const edgeling_text* text, const float** embedding,
+                                            size_t* size, edgeling_error* error);
+
+/* A sound that is longer than the model's input is heard in windows that overlap. */
+EDGELING_API edgeling_status edgeling_transcribe(edgeling_task* task, const edgeling_audio* audio,
+                                                 const edgeling_transcript** transcript, edgeling_error* error);
+
+/* ---- Tokenizers ---- */
+
+/* For an app that needs the tokens themselves. Use it from one thread at a time; a result lasts until its next call. */
+typedef struct edgeling_tokenizer edgeling_tokenizer;
+
+/* Uses the tables in place: they must outlive it and be aligned to 8 bytes. A file has them as its named data
+ * "edgeling.tokenizer". */
+EDGELING_API edgeling_status edgeling_tokenizer_load(const void* tables, size_t size, edgeling_tokenizer** tokenizer,
+                                                     edgeling_error* error);
+EDGELING_API void edgeling_tokenizer_free(edgeling_tokenizer* tokenizer);
+
+/* With add_special_tokens, those that the model expects around a text are added, such as [CLS] and [SEP]. */
+EDGELING_API edgeling_status edgeling_encode(edgeling_tokenizer* tokenizer, const char* utf8, size_t size,
+                                             int32_t add_special_tokens, const int32_t** ids, size_t* count,
+                                             edgeling_error* error);
+
+/* The text is valid UTF-8, and a zero byte follows it. */
+EDGELING_API edgeling_status edgeling_decode(edgeling_tokenizer* tokenizer, const int32_t* ids, size_t count,
+                                             int32_t skip_special_tokens, const char** utf8, size_t* size,
+                                             edgeling_error* error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* EDGELING_TASKS_H */
