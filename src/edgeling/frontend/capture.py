@@ -19,6 +19,7 @@ from ..errors import ExportError
 from . import reshaping  # noqa: F401
 from .attributes import Attributes
 from .declared import declared_sizes, plain_shapes
+from .derived_sizes import admit_derived_sizes_of_one
 from .detection import traceable_detection
 from .failures import explained
 from .fake_quantizers import fake_quantizers_traceable
@@ -169,11 +170,16 @@ class _Capture:
         }
         return exported
 
+    def _trials(self, exported: ExportedProgram) -> SmallSizes:
+        return SmallSizes(exported, self.watch, self.module, self.called, self.recorder.written)
+
     def run(self) -> ExportedProgram:
         with explained():
             exported = self._trace_state()
         watch = self.watch
         admit_small_sizes(exported, watch)
+        if self.declared:
+            admit_derived_sizes_of_one(self._trials(exported))
         constraints = [
             f"{size.label} is fixed at {traced}, its size in the example. Give it a size of 2 or more there"
             for size, traced in watch.sizes.items()
@@ -185,7 +191,7 @@ class _Capture:
         if self.runs_python and self.recorder.lost and can_be_tried(exported):
             refuse_python_state(self.module, self.called, self.inputs, self.recorder)
         if self.runs_python and self.declared:
-            constraints += SmallSizes(exported, watch, self.module, self.called, self.recorder.written).narrow()
+            constraints += self._trials(exported).narrow()
         if self.runs_python or _REPORTED not in self.module.meta:  # type: ignore[operator]
             warn_of_constraints(constraints)
         exported.graph_module.meta[_REPORTED] = True

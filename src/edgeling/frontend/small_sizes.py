@@ -157,14 +157,16 @@ class SmallSizes:
 
         return [attempt(run_at(point), inputs) for point, inputs in zip(points, calls, strict=True)]
 
-    def _first_difference(self, point: Point, scale: float) -> tuple[Outcome, Outcome] | None:
+    def _first_difference(
+        self, point: Point, scale: float, must_succeed: bool = False
+    ) -> tuple[Outcome, Outcome] | None:
         """The module's outcome and the graph's. State shows in a second call, which has the example's sizes."""
         points = [point, {}] if self.written else [point]
         calls = [varied(self._inputs(each), seed, scale) for seed, each in enumerate(points)]
         with scratch_state(self.module, self.written):
             eager = [attempt(self.function, inputs) for inputs in calls]
         for ours, theirs in zip(eager, self._run_graph(points, calls), strict=True):
-            if not agree(ours, theirs):
+            if not agree(ours, theirs) or (must_succeed and ours.error):
                 return ours, theirs
             if ours.error:
                 break
@@ -173,7 +175,12 @@ class SmallSizes:
     def _branch(self, point: Point) -> str | None:
         """The source line of a branch that goes the other way at these sizes."""
         sizes = self.example | point
-        return next((line for holds, line in self.branches.items() if _fails(holds, sizes)), None)
+        return next((line for holds, line in self.branches.items() if fails_at(holds, sizes)), None)
+
+    def holds_at(self, point: Point) -> bool:
+        """Whether the module takes these sizes, and the graph gives its answers there."""
+        scales = (1,) if self._branch(point) is None else _SCALES_AT_A_BRANCH
+        return not any(self._first_difference(point, scale, must_succeed=True) for scale in scales)
 
     def _examine(self, point: Point) -> _Finding | None:
         branch = self._branch(point)
@@ -213,7 +220,7 @@ class SmallSizes:
             for variable in self.variables
             if limits[variable].upper.is_Integer
         }
-        failing = [guard for guard in self.guards if _fails(guard, self.example | point)]
+        failing = [guard for guard in self.guards if fails_at(guard, self.example | point)]
         return not any(False in outcomes(guard, larger) for guard in failing)
 
     def _points(self) -> Iterator[tuple[sympy.Symbol, Point]]:
@@ -260,7 +267,7 @@ class SmallSizes:
         return list(dict.fromkeys(sentences))
 
 
-def _fails(condition: Any, sizes: Point) -> bool:
+def fails_at(condition: Any, sizes: Point) -> bool:
     try:
         return condition.xreplace({variable: sympy.Integer(size) for variable, size in sizes.items()}) == sympy.false
     except (ZeroDivisionError, AssertionError):  # PyTorch's Mod asserts that its operands are not negative

@@ -1,0 +1,62 @@
+"""Finding out whether a captured program holds where a size that it computes, such as a feature map's height, is 1.
+
+To work out strides, PyTorch asks whether such a size is 1, and keeps the example's answer as a guard. A program would
+then refuse every image that is small enough. Few models care, so the module and its graph are both run at such sizes,
+and the guard is dropped if they agree.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sympy
+from torch.export.exported_program import _convert_guards_to_code
+
+from .size_grid import outcomes
+from .small_sizes import Point, SmallSizes, fails_at
+
+
+def _excludes_only_one(guard: Any) -> bool:
+    """Whether it says no more than that some size is not 1."""
+    if isinstance(guard, sympy.And | sympy.Or):
+        return all(map(_excludes_only_one, guard.args))
+    if isinstance(guard, sympy.Ne | sympy.Gt):
+        return guard.rhs == 1
+    return isinstance(guard, sympy.Ge) and guard.rhs == 2
+
+
+def _breaking_points(guard: Any, example: Point, least: Point) -> Iterator[Point]:
+    """For each of its variables, the largest size that breaks it, with the others as in the example and at their least."""
+    for variable in sorted(guard.free_symbols, key=str):
+        for others in (example, least):
+            alone = guard.xreplace({other: sympy.Integer(size) for other, size in others.items() if other != variable})
+            if not fails_at(alone, {variable: least[variable]}):
+                continue
+            # Sizes grow with the input's, so those that break the guard come first.
+            broken, kept = least[variable], example[variable] + 1
+            while kept - broken > 1:
+                middle = (broken + kept) // 2
+                broken, kept = (middle, kept) if fails_at(alone, {variable: middle}) else (broken, middle)
+            yield others | {variable: broken}
+
+
+def admit_derived_sizes_of_one(trials: SmallSizes) -> None:
+    """Drops those guards from the captured program that the trials show to be needless."""
+    exported, shape_env = trials.exported, trials.watch.shape_env
+    limits = {variable: exported.range_constraints[variable] for variable in trials.variables}
+    if not trials.can_run or trials.leaders or not all(each.upper.is_Integer for each in limits.values()):
+        return
+    ranges = {variable: range(max(2, int(each.lower)), int(each.upper) + 1) for variable, each in limits.items()}
+    least = {variable: sizes.start for variable, sizes in ranges.items()}
+    example = {variable: trials.example[variable] for variable in ranges}
+
+    doubted = {guard for guard in trials.guards if _excludes_only_one(guard) and False in outcomes(guard, ranges)}
+    firm = set(trials.guards) - doubted
+    points = {tuple(point.items()) for guard in doubted for point in _breaking_points(guard, example, least)}
+    needless, needed = set(), set()
+    for point in map(dict, points):
+        if not any(fails_at(guard, point) for guard in firm):
+            broken = {guard for guard in doubted if fails_at(guard, point)}
+            (needless if trials.holds_at(point) else needed).update(broken)
+    if needless := needless - needed:
+        shape_env.guards[:] = [guard for guard in shape_env.guards if shape_env.replace(guard.expr) not in needless]
+        exported._guards_code = _convert_guards_to_code(exported.graph_module)
