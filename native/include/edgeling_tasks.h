@@ -40,6 +40,9 @@ EDGELING_API int32_t edgeling_task_kind_of(const edgeling_task* task); /* edgeli
 /* The task's model, for edgeling_cancel and the other functions of edgeling.h. Do not free it. */
 EDGELING_API edgeling_model* edgeling_task_model(edgeling_task* task);
 
+/* The outputs of the model's last call, from which the answer was made. They last as long as that does. */
+EDGELING_API const edgeling_value* edgeling_task_outputs(const edgeling_task* task, size_t* count);
+
 /* ---- Inputs ---- */
 
 typedef enum edgeling_pixel_format {

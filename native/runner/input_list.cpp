@@ -18,20 +18,6 @@ bool is_blank(char character) { return character == ' ' || character == '\t' || 
 // On Windows a backslash separates folders, so only one before a double quote is an escape.
 bool starts_escape(const char* text) { return text[0] == '\\' && (kWindows ? text[1] == '"' : text[1] != 0); }
 
-// Cuts a trailing ":[2,3]" off the word, and gives the tensor those sizes.
-void take_shape(char* word, edgeling_value& tensor) {
-  char* colon = strrchr(word, ':');
-  if (!colon || colon[1] != '[' || word[strlen(word) - 1] != ']') return;
-  tensor.rank = 0;
-  for (char* at = colon + 2; *at != ']'; at += *at == ',') {
-    if (*at < '0' || *at > '9' || tensor.rank == kMaxRank) {
-      refuse(Blame::kInput, "'%s' does not end in a shape. Write one as x.raw:[2,3].", word);
-    }
-    tensor.sizes[tensor.rank++] = strtoll(at, &at, 10);
-  }
-  *colon = 0;
-}
-
 void set_scalar(const char* word, edgeling_value& value) {
   char* end = nullptr;
   errno = 0;
@@ -57,6 +43,19 @@ size_t open_and_measure(MappedFile& file, const char* path) {
 }
 
 }  // namespace
+
+void take_shape(char* word, edgeling_value& tensor) {
+  char* colon = strrchr(word, ':');
+  if (!colon || colon[1] != '[' || word[strlen(word) - 1] != ']') return;
+  tensor.rank = 0;
+  for (char* at = colon + 2; *at != ']'; at += *at == ',') {
+    if (*at < '0' || *at > '9' || tensor.rank == kMaxRank) {
+      refuse(Blame::kInput, "'%s' does not end in a shape. Write one as x.raw:[2,3].", word);
+    }
+    tensor.sizes[tensor.rank++] = strtoll(at, &at, 10);
+  }
+  *colon = 0;
+}
 
 Case::Case(const edgeling_model* model, size_t method_index)
     : method(method_index), inputs(count_inputs(model, method)), files_(inputs.size), made_up_(inputs.size) {
@@ -137,6 +136,19 @@ void InputList::fill(Case& call) {
   refuse(Blame::kInput,
          "%s:%zu: the line has %zu inputs, but the method takes %zu. Put a name with spaces in double quotes.", path_,
          line_, count, call.inputs.size);
+}
+
+void InputList::fill(TaskOptions& options) {
+  const auto value = [&] {
+    char* word = next_word();
+    if (!word) refuse(Blame::kInput, "%s:%zu: %s needs a value.", path_, line_, pending_);
+    return word;
+  };
+  for (; pending_; pending_ = next_word()) {
+    if (parse_task_option(pending_, value, options)) continue;
+    refuse(Blame::kInput, "%s:%zu: '%s' is no option of a task. Put a text with spaces in double quotes.", path_, line_,
+           pending_);
+  }
 }
 
 // Unquotes the word where it lies.

@@ -2,8 +2,12 @@
 #pragma once
 
 #include "runner/files.h"
+#include "runner/task_options.h"
 
 namespace edgeling::runner {
+
+// Cuts a trailing ":[2,3]" off the word, and gives the tensor those sizes.
+void take_shape(char* word, edgeling_value& tensor);
 
 // The inputs of one call, and the memory that they point to.
 class Case {
@@ -32,6 +36,7 @@ class InputList {
   bool next_line();
   // Takes the rest of the line as the case's inputs.
   void fill(Case& call);
+  void fill(TaskOptions& options);
 
   const char* method = nullptr;
   bool reset = false;

@@ -24,6 +24,17 @@ void run_list(Session& session, const char* path) {
   } while (list.next_line());
 }
 
+void run_task(Session& session, const Options& options) {
+  if (!options.inputs) return session.ask(options.task);
+  InputList list(options.inputs);
+  if (!list.next_line()) refuse(Blame::kInput, "%s names no input. Give it a line for each case.", options.inputs);
+  do {
+    TaskOptions line = options.task;
+    list.fill(line);
+    session.ask(line);
+  } while (list.next_line());
+}
+
 void run_on_ones(Session& session) {
   Case call(session.model, session.find_method(nullptr));
   call.make_up_inputs();
@@ -97,7 +108,7 @@ int run(const Options& options) {
   Bundle bundle;
   const bool bundled = Bundle::recognizes(file.bytes());
   if (const char* problem = bundled ? bundle.open(file.bytes(), true) : nullptr) refuse(Blame::kProgram, "%s", problem);
-  const bool verifying = bundled && !options.inputs;
+  const bool verifying = bundled && !options.inputs && !options.runs_task;
   if (verifying && options.runs) {
     refuse(Blame::kInput, "timed calls would change the state that a bundle's cases share. Give --inputs too.");
   }
@@ -110,6 +121,8 @@ int run(const Options& options) {
   bool passed = true;
   if (verifying) {
     passed = verify(session, bundle, options);
+  } else if (options.runs_task) {
+    run_task(session, options);
   } else if (options.inputs) {
     run_list(session, options.inputs);
   } else {

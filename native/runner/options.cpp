@@ -11,7 +11,7 @@ namespace {
 
 constexpr char kUsage[] = R"(Usage: edgeling-run FILE [OPTION]...
 
-Runs a .pte file, verifies the test cases of a .bpte file, or generates tokens with a language model.
+Runs a .pte file or its task, verifies the test cases of a .bpte file, or generates tokens with a language model.
 
   --inputs LIST       A text file with a line for each case, and on it a raw file for each input.
                       Without it, a .pte file runs once on tensors of ones.
@@ -28,6 +28,14 @@ Runs a .pte file, verifies the test cases of a .bpte file, or generates tokens w
   --watchdog SECONDS  Give up on a step that takes longer, and print an empty line each second.
   --version
 
+  --image FILE:[H,W,C]   Give the file's task raw bytes of RGB, RGBA or grey.
+  --threshold SCORE      For a detector. The default is 0.5.
+  --text TEXT            Give it this UTF-8, or with --text-file FILE a file's.
+  --pair-file FILE       A second text, for a classifier that compares two.
+  --truncate             Cut a text that is too long for the model.
+  --audio FILE:[N,C]     Give it N frames of C raw float32 samples, with --rate N frames a second.
+  --task                 Each line of --inputs has such options, and not tensors.
+
   --tokens IDS        Continue these token ids, as 1,2,3, or those in a file, as @FILE.
   --max-tokens N      The most new tokens. The default is 256.
   --temperature T     0, the default, takes the likeliest token, and more samples.
@@ -38,24 +46,6 @@ Runs a .pte file, verifies the test cases of a .bpte file, or generates tokens w
 
 Exit codes: 0 done, 1 a check failed, 2 refused.
 )";
-
-uint64_t whole_number(const char* option, const char* text, uint64_t most, unsigned least = 1) {
-  char* end;
-  errno = 0;
-  const unsigned long long number = strtoull(text, &end, 10);
-  if (*text < '0' || *text > '9' || *end || errno || number < least || number > most) {
-    refuse(Blame::kInput, "%s is '%s'. Give a number from %u to %llu.", option, text, least,
-           static_cast<unsigned long long>(most));
-  }
-  return number;
-}
-
-double real_number(const char* option, const char* text) {
-  char* end;
-  const double number = strtod(text, &end);
-  if (end == text || *end || number != number) refuse(Blame::kInput, "%s is '%s'. Give a number.", option, text);
-  return number;
-}
 
 edgeling_setting split_setting(char* text) {
   char* equals = strchr(text, '=');
@@ -92,6 +82,24 @@ bool parse_generation(const char* name, const Next& value, GenerationOptions& op
 }
 
 }  // namespace
+
+uint64_t whole_number(const char* option, const char* text, uint64_t most, unsigned least) {
+  char* end;
+  errno = 0;
+  const unsigned long long number = strtoull(text, &end, 10);
+  if (*text < '0' || *text > '9' || *end || errno || number < least || number > most) {
+    refuse(Blame::kInput, "%s is '%s'. Give a number from %u to %llu.", option, text, least,
+           static_cast<unsigned long long>(most));
+  }
+  return number;
+}
+
+double real_number(const char* option, const char* text) {
+  char* end;
+  const double number = strtod(text, &end);
+  if (end == text || *end || number != number) refuse(Blame::kInput, "%s is '%s'. Give a number.", option, text);
+  return number;
+}
 
 Options parse_options(Span<char*> words) {
   Options options;
@@ -136,6 +144,8 @@ Options parse_options(Span<char*> words) {
       options.memory_limit = whole_number(name, value(), UINT64_MAX);
     } else if (word == "--watchdog") {
       options.watchdog = whole_number(name, value(), 10000000);
+    } else if (word == "--task" || parse_task_option(word, value, options.task)) {
+      options.runs_task = true;
     } else if (parse_generation(name, value, options.generation)) {
       for_generation = name;
     } else if (word.starts_with("-") || options.file) {
@@ -151,6 +161,9 @@ Options parse_options(Span<char*> words) {
   }
   if (for_generation && (options.inputs || options.runs || options.observe)) {
     refuse(Blame::kInput, "--tokens generates, so it takes no --inputs, --runs, --profile or --observe. Choose one.");
+  }
+  if (options.runs_task && (for_generation || options.runs || options.observe || options.method)) {
+    refuse(Blame::kInput, "a task takes no --tokens, --runs, --profile, --observe or --method. Leave them out.");
   }
   if (!options.output && (options.inputs || options.profile || options.observe)) options.output = ".";
   return options;

@@ -1,7 +1,7 @@
 // The runner's command line.
 #pragma once
 
-#include "core/base.h"
+#include "runner/task_options.h"
 
 namespace edgeling::runner {
 
@@ -35,8 +35,14 @@ struct Options {
   edgeling_setting settings[kMostSettings] = {};
   size_t setting_count = 0;
   GenerationOptions generation;
+  bool runs_task = false;
+  TaskOptions task;  // With an input list, what its lines start from.
 };
 
 Options parse_options(Span<char*> words);
+
+// An option's value, or a refusal.
+uint64_t whole_number(const char* option, const char* text, uint64_t most, unsigned least = 1);
+double real_number(const char* option, const char* text);
 
 }  // namespace edgeling::runner

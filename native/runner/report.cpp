@@ -1,6 +1,7 @@
 #include "runner/report.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdarg.h>
 
 #include "core/tensor.h"
@@ -38,6 +39,21 @@ void Report::print_numbers(Span<const uint64_t> numbers) {
   print("[");
   for (size_t i = 0; i < numbers.size; ++i) print("%s%llu", i ? "," : "", static_cast<unsigned long long>(numbers[i]));
   print("]");
+}
+
+void Report::print_text(const char* utf8) {
+  print("\"");
+  for (; *utf8; ++utf8) {
+    const unsigned char byte = static_cast<unsigned char>(*utf8);
+    byte < ' ' || byte == '"' || byte == '\\' ? print("\\u%04x", byte) : print("%c", byte);
+  }
+  print("\"");
+}
+
+void Report::print_field(const char* key, float number) {
+  print(R"(,"%s":)", key);
+  if (isfinite(number)) return print("%.17e", number);
+  print("%s", isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
 }
 
 void Report::add_value(const char* name, const edgeling_value& value) {

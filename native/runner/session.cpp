@@ -1,5 +1,6 @@
 #include "runner/session.h"
 
+#include "runner/answers.h"
 #include "runner/system.h"
 #include "runner/watchdog.h"
 
@@ -38,7 +39,10 @@ Session::Session(const Options& options, const MappedFile& file, Bytes program)
   settings.delegate_option_count = options.setting_count;
   edgeling_error error;
   const uint64_t start = now();
-  const Status status = edgeling_load_memory(program.data, program.size, &settings, &model, &error);
+  const Status status = options.runs_task
+                            ? edgeling_task_load_memory(program.data, program.size, &settings, &task_, &error)
+                            : edgeling_load_memory(program.data, program.size, &settings, &model, &error);
+  if (task_) model = edgeling_task_model(task_);
   load_nanoseconds_ = now() - start;
   file_.require_unchanged();
   if (status != kOk) refuse(Blame::kProgram, "%s", error.message);
@@ -92,9 +96,33 @@ void Session::run(const Case& call, const Array<edgeling_value>& outputs) {
   results_ = 0;
   report_.print("%s\n{\"results\":[", case_ ? "," : "");
   if (options_.observe) edgeling_observe(model, call.method, write_result, this);
-  const Number elapsed = call_once(call, outputs);
+  const uint64_t elapsed = call_once(call, outputs);
   edgeling_observe(model, call.method, nullptr, nullptr);
-  report_.print(R"(],"first_ns":%llu,"outputs":[)", elapsed);
+  report_.print("]");
+  write_outputs(elapsed, {outputs.data, outputs.size});
+}
+
+void Session::ask(const TaskOptions& options) {
+  const TaskInput input(options);
+  report_.print("%s\n{\"results\":[],", case_ ? "," : "");
+  printf("case %zu:\n", case_);
+  edgeling_error error;
+  const uint64_t start = now();
+  const Status status = answer(task_, input, case_, report_, &error);
+  const uint64_t elapsed = now() - start;
+  file_.require_unchanged();
+  if (status != kOk)
+    refuse(status == EDGELING_ERROR_INPUT ? Blame::kInput : Blame::kProgram, "case %zu: %s", case_, error.message);
+  feed_watchdog();
+  Span<const edgeling_value> outputs;
+  outputs.data = edgeling_task_outputs(task_, &outputs.size);
+  write_outputs(elapsed, outputs);
+  report_.print("}");
+  ++case_;
+}
+
+void Session::write_outputs(uint64_t nanoseconds, Span<const edgeling_value> outputs) {
+  report_.print(R"(,"first_ns":%llu,"outputs":[)", Number{nanoseconds});
   for (size_t i = 0; i < outputs.size; ++i) {
     char name[96];
     snprintf(name, sizeof name, "output_%zu_%zu.raw", case_, i);

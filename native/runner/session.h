@@ -1,6 +1,7 @@
 // A loaded model, whose calls are timed and written to the report as the options ask.
 #pragma once
 
+#include "edgeling_tasks.h"
 #include "runner/files.h"
 #include "runner/input_list.h"
 #include "runner/options.h"
@@ -12,7 +13,7 @@ class Session {
  public:
   // The program is the file, or a part of it.
   Session(const Options& options, const MappedFile& file, Bytes program);
-  ~Session() { edgeling_free(model); }
+  ~Session() { task_ ? edgeling_task_free(task_) : edgeling_free(model); }
 
   // Null stands for --method, or else for `forward` or the only one.
   size_t find_method(const char* name) const;
@@ -25,6 +26,8 @@ class Session {
   void run(const Case& call, const Array<edgeling_value>& outputs);
   // Ends the case that `run` began, with the timed calls. Each starts from the initial state.
   void time(const Case& call, const Array<edgeling_value>& outputs);
+  // A whole case, by the file's task.
+  void ask(const TaskOptions& options);
   // After a generation, with the tokens that were chosen and the time of each.
   void finish(Span<const uint64_t> tokens = {}, Span<const uint64_t> token_nanoseconds = {});
 
@@ -32,11 +35,13 @@ class Session {
 
  private:
   uint64_t call_once(const Case& call, const Array<edgeling_value>& outputs);
+  void write_outputs(uint64_t nanoseconds, Span<const edgeling_value> outputs);
   static void write_result(void* session, size_t instruction, size_t position, const edgeling_value* value);
 
   const Options& options_;
   const MappedFile& file_;
   Report report_;
+  edgeling_task* task_ = nullptr;  // If there is one, it owns the model.
   const edgeling_plugin* plugins_[kMostPlugins] = {};
   uint64_t load_nanoseconds_ = 0;
   size_t case_ = 0, results_ = 0;

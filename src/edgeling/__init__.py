@@ -29,7 +29,7 @@ __all__ = [
     "trace",
 ]
 
-_SUBMODULES = ("devices", "devtools", "ir", "language", "partition", "quantize", "runtime", "targets")
+_SUBMODULES = ("devices", "devtools", "ir", "language", "partition", "quantize", "runtime", "targets", "tasks")
 _OF_THE_RUNTIME = ("Model", "load")
 
 

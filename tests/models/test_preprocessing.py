@@ -7,9 +7,10 @@ import torchvision
 from PIL import Image, ImageOps
 
 from edgeling.errors import InputError
-from edgeling.models.images import IMAGE_SUFFIXES, find_files, open_image
+from edgeling.models.images import IMAGE_SUFFIXES, find_files
 from edgeling.models.preprocessing import Preprocessing
 from edgeling.models.sources import timm_models, torchvision_models
+from edgeling.tasks.photos import open_image
 
 SIZES = [(333, 500), (501, 375), (224, 224), (61, 40), (257, 900)]
 

@@ -12,8 +12,7 @@ from ..devtools import timing
 from ..devtools.summary import summarize
 from ..devtools.throughput import measure_throughput, one_token
 from ..errors import InputError
-from ..models.arrays import InputReader
-from ..models.classifier import Classifier
+from ..models.arrays import reader_for
 from .console import log, reporting, size
 from .options import MODEL_HELP, AdbHost, DeviceName, File, Json, MemoryLimit, MethodName, Threads
 
@@ -45,7 +44,7 @@ def command(
         with place.open(file, setup) as session:
             chosen = session.outline.method(method)
             if inputs:
-                values = InputReader(chosen.inputs, Classifier.from_metadata(session.outline.metadata)).read(inputs)
+                values = reader_for(file, chosen, session.outline.metadata).read(inputs)
             else:
                 values = one_token(file) or timing.synthetic_inputs(summarize(file).method(chosen.name).inputs)
             call = Call(values, method)

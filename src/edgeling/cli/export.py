@@ -1,5 +1,6 @@
 """`edgeling export`"""
 
+import re
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +9,7 @@ import typer
 
 from ..catalog import DEFAULT_TARGET
 from ..errors import InputError
+from ..format.task import read_parts
 from .console import CHECK_FAILED, Result, log, progress, reporting, size
 from .options import MODEL_HELP, Json, Threads, flag, value
 from .target_flags import TargetFlags, recipes_help, targets_help
@@ -22,7 +24,9 @@ def command(
     *,
     target: Annotated[str, value("NAME", targets_help())] = DEFAULT_TARGET,
     quantize: Annotated[str | None, value("RECIPE", recipes_help())] = None,
-    calibration: Annotated[Path | None, value("DIR", "Images, or one .npy or .npz per sample.")] = None,
+    calibration: Annotated[
+        Path | None, value("DIR", "Images, texts or sounds, or one .npy or .npz per sample.")
+    ] = None,
     min_sqnr: Annotated[float | None, value("DB", "Keep sensitive layers in float to reach this SQNR.")] = None,
     check: Annotated[bool, flag("--check", "Compare with eager PyTorch, and write only if it matches.")] = False,
     check_input: Annotated[list[Path] | None, value("FILE", "Check on this input. May be repeated.")] = None,
@@ -33,6 +37,7 @@ def command(
     reparameterize: Annotated[bool, flag("--reparameterize", "Merge training branches, as in FastViT.")] = False,
     max_batch: Annotated[int | None, value("N", "Take batches of 1 to N. [default: 1; hf: 8]", min=1)] = None,
     max_length: Annotated[int | None, value("N", "For hf:, the most tokens or audio samples.", min=1)] = None,
+    image_size: Annotated[str | None, value("HxW", "For a detector or a segmenter, take only this size.")] = None,
     max_context: Annotated[
         int | None, value("N", "For a language model, the tokens that its cache holds. [default: up to 2048]", min=2)
     ] = None,
@@ -54,6 +59,7 @@ def command(
 
         from ..exporting import FolderCalibration, Job, Outputs, run_job
         from ..models.sources import ModelSpec, Options, Source, load_source
+        from ..targets import DelegatingTarget, LimitedTarget
 
         spec = ModelSpec.parse(model)
         loading = Options(
@@ -66,6 +72,8 @@ def command(
             checkpoint=checkpoint,
             params=params,
             tokenizer=tokenizer,
+            image_size=_height_and_width(image_size) if image_size else None,
+            fixed_sizes=isinstance(chosen, DelegatingTarget | LimitedTarget),
         )
 
         def load() -> Source:
@@ -92,12 +100,18 @@ def command(
 _TARGET_FLAGS = TargetFlags.added_to(command)
 
 
+def _height_and_width(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([1-9]\d{0,3})(?:[x,]([1-9]\d{0,3}))?", text.strip().lower())):
+        raise InputError(f"--image-size is {text!r}. Give a height and a width below 10,000, as 480x640.")
+    return int(match[1]), int(match[2] or match[1])
+
+
 def _with_progress(files: list[Path]) -> Any:
     return progress(files, len(files), "Calibrating")
 
 
 def _report(result: Result, outcome: "Outcome", outputs: "Outputs", seconds: float) -> None:
-    summary = outcome.summary
+    summary, task = outcome.summary, read_parts(outcome.program.buffer)
     result.data = {
         "file": outputs.program if outcome.passed else None,
         "bytes": summary.file_bytes,
@@ -105,6 +119,7 @@ def _report(result: Result, outcome: "Outcome", outputs: "Outputs", seconds: flo
         "check": outcome.check,
         "quantization": summary.metadata.get("quantization", {}).get("forward"),
         "partitions": outcome.program.partitions,
+        "task": task.summary() if task else None,
     }
     result.lines += map(str, outcome.program.partitions)
     if outcome.deployment:
@@ -119,4 +134,6 @@ def _report(result: Result, outcome: "Outcome", outputs: "Outputs", seconds: flo
     result.data |= {"seconds": seconds, **outputs.extras}
     described = f"{size(summary.file_bytes)}, target {summary.target}"
     result.lines.append(f"Wrote {outputs.program} ({described}) in {seconds:.1f} s")
+    if task:
+        result.lines.append(f"It {task}.")
     result.lines += [f"Wrote {path} ({size(path.stat().st_size)})" for path in outputs.extras.values()]

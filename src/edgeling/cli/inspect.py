@@ -5,6 +5,7 @@ from pathlib import Path
 from ..devtools.summary import MethodSummary, Summary, Value, summarize
 from ..errors import ProgramError
 from ..format.language import read_language
+from ..format.task import read_parts
 from ..models.classifier import Classifier
 from ..runtime import load
 from .console import reporting, size
@@ -23,6 +24,9 @@ def command(file: File, as_json: Json = False) -> None:
             result.lines.append(f"preprocessing: {classifier.preprocessing}")
         if classifier.labels:
             result.lines.append(f"labels: {len(classifier.labels)} ({'; '.join(classifier.labels[:2])}; ...)")
+        if task := read_parts(file):
+            result.data["task"] = task.summary()
+            result.lines.append(f"task: {task}")
         if language := read_language(file):
             result.data["language_model"] = language.summary()
             result.lines.append(f"language model: {language}")

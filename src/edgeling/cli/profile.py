@@ -18,8 +18,7 @@ from ..errors import InputError
 from ..format import ProgramFile, read_program, write_atomically
 from ..format.bundle import BundleFile, is_bundle, read_bundle
 from ..format.destination import check_output
-from ..models.arrays import InputReader
-from ..models.classifier import Classifier
+from ..models.arrays import reader_for
 from .console import log, reporting
 from .options import MODEL_HELP, AdbHost, DeviceName, Json, MemoryLimit, MethodName, Threads, value
 
@@ -95,7 +94,7 @@ def _calls(
     program: ProgramFile, method: MethodOutline, paths: list[Path] | None, bundle: BundleFile | None
 ) -> list[Call]:
     if paths:
-        reader = InputReader(method.inputs, Classifier.from_metadata(program.manifest.get("metadata", {})))
+        reader = reader_for(program.data, method, program.manifest.get("metadata", {}))
         return [Call(reader.read(each), method.name, label=", ".join(map(str, each))) for each in reader.calls(paths)]
     if bundle is None:
         return []

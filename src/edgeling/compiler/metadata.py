@@ -59,7 +59,8 @@ def _compare_preprocessing(steps: ImageSteps, graphs: Sequence[Graph]) -> None:
         return len(shape) >= 3 and all(size == made or not isinstance(size, int) for size, made in pairs)
 
     inputs = [shape for graph in graphs for shape in _shapes(graph.inputs)]
-    if not any(map(takes_images, inputs)):
+    channels_first = [(shape[3], *shape[1:3]) for shape in inputs if len(shape) == 4]
+    if not any(map(takes_images, inputs + channels_first)):
         warnings.warn(
             f"the preprocessing in the metadata makes images of {list(steps.shape)}, but the model takes "
             f"{', '.join(str(list(shape)) for shape in inputs) or 'no tensor'}, so it cannot be run on a photo. "

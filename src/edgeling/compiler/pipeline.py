@@ -9,14 +9,16 @@ import torch
 from torch.export import ExportedProgram
 
 from .. import targets
-from ..catalog import DEFAULT_TARGET
+from ..catalog import DEFAULT_TARGET, boards
 from ..errors import ExportError
 from ..frontend import capture
 from ..frontend.capture import as_example
+from ..tasks.declarations import Declaration
 from .edge import EdgeProgram, to_edge
 from .metadata import checked_metadata
 from .program import Program
 from .recipes import quantizes_recurrent_layers, recipe_for, target_for
+from .task import TaskCompiler, implied_task
 
 
 def _capture_all(model: Any, inputs: Any, dynamic_shapes: Any, methods: Any) -> dict[str, ExportedProgram]:
@@ -74,6 +76,7 @@ def export(
     custom_operators: Iterable[str] = (),
     metadata: Mapping[str, Any] | None = None,
     named_data: Mapping[str, bytes] | None = None,
+    task: Declaration | None = None,
 ) -> Program:
     """Compile a model for a target. The model is not changed.
 
@@ -81,15 +84,27 @@ def export(
     gives the same for each further method of the module, by name. `dynamic_shapes` is as in `torch.export`.
     `custom_operators` names `torch.library` operators whose kernels a plug-in will bring. `metadata` is stored as
     JSON, and comes back as the loaded model's `metadata`. `named_data` is stored as it is, for `edgeling_named_data`.
+
+    `task` declares what the model does, as `edgeling.tasks.Detector` does, so that the file takes a photo, a text or a
+    sound. `calibration` may then hold those too.
     """
     target, metadata = targets.resolve(target), checked_metadata(metadata)
     if quantize is None and calibration is not None:
         raise ExportError("calibration data has no use without a recipe. Pass quantize='int8' too.")
     recipe, target = recipe_for(target, quantize), target_for(target, quantize)
     programs = _capture_all(model, example_inputs, dynamic_shapes, methods)
+    declared = None if task is None else TaskCompiler(task, programs)
     if recipe is None:
         edge = to_edge(programs)
     else:
-        edge, reports = _quantize(programs, target, recipe, calibration)
+        edge, reports = _quantize(
+            programs, target, recipe, declared.calibration(calibration) if declared else calibration
+        )
         metadata = {"quantization": {name: dataclasses.asdict(report) for name, report in reports.items()}} | metadata
-    return edge.lower(target, custom_operators=custom_operators).to_program(metadata=metadata, named_data=named_data)
+    # Firmware has no tasks, so it pays for none that was not asked for.
+    if not declared and target.name not in boards() and (implied := implied_task(metadata, edge.graphs.get("forward"))):
+        declared = TaskCompiler(implied, programs)
+    parts, finishing = declared.compile(edge.graphs["forward"]) if declared else (None, None)
+    named_data = {**(parts.named_data() if parts else {}), **(named_data or {})}
+    program = edge.lower(target, custom_operators=custom_operators).to_program(metadata=metadata, named_data=named_data)
+    return dataclasses.replace(program, _finishing=finishing)

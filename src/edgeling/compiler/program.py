@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from torch import Tensor
+from torch.nn import Module
+
 from ..errors import ExportError
 from ..format import ProgramFile, read_program, write_atomically
 from ..ir import Graph, Origin
@@ -19,6 +22,15 @@ def save_file(path: str | os.PathLike[str], data: bytes) -> None:
         raise ExportError(f"cannot write '{os.fspath(path)}': {reason}. Choose another path.") from error
 
 
+@dataclass(frozen=True)
+class Finishing:
+    """A task's finishing program, and what it is checked against."""
+
+    program: "Program"
+    module: Module
+    example: tuple[Tensor, ...]
+
+
 @dataclass(frozen=True, repr=False)
 class Program:
     buffer: bytes
@@ -29,6 +41,7 @@ class Program:
     """What was delegated, and why the rest was not."""
     captured: Mapping[str, Graph] = field(default_factory=dict, compare=False)
     """Each method before any pass, for bundles and records. A pickled copy goes without."""
+    _finishing: Finishing | None = field(default=None, compare=False)
 
     @cached_property
     def _file(self) -> ProgramFile:
@@ -48,3 +61,7 @@ class Program:
 def file_of(program: Program) -> ProgramFile:
     """Its tables, which are parsed once however many steps read them."""
     return program._file
+
+
+def finishing_of(program: Program) -> Finishing | None:
+    return program._finishing

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..errors import InputError
+from ..tasks.requests import Request
 from .outline import Outline
 
 ProgramSource = str | os.PathLike[str] | bytes | memoryview
@@ -27,7 +28,7 @@ class Call:
     """Names the call in an error."""
 
 
-def refusal_of(call: Call, reason: object) -> InputError:
+def refusal_of(call: Call | Request, reason: object) -> InputError:
     return InputError(f"{call.label}: {reason}" if call.label else str(reason))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import DeviceError, InputError
 from ..format.raw import from_raw, to_raw
 from ..runtime import Port
+from ..tasks.requests import ImageRequest, Request, TextRequest
 from .local import to_numpy
 from .outline import MethodOutline
 
@@ -68,6 +69,22 @@ def write_case(folder: Path, number: int, method: MethodOutline, inputs: Sequenc
     return f"--reset {line}" if reset else line
 
 
+def write_request(folder: Path, number: int, request: Request) -> str:
+    """As `write_case`, for a file's task."""
+
+    def saved(name: str, data: bytes, shape: Sequence[int] = ()) -> str:
+        (folder / INPUTS / f"{number}.{name}").write_bytes(data)
+        return f"{INPUTS}/{number}.{name}" + (f":[{','.join(map(str, shape))}]" if shape else "")
+
+    if isinstance(request, ImageRequest):
+        pixels = request.frame.pixels
+        return f"--image {saved('raw', pixels.tobytes(), pixels.shape)} --threshold {request.threshold}"
+    if isinstance(request, TextRequest):
+        pair = "" if request.pair is None else f" --pair-file {saved('pair', request.pair)}"
+        return f"--text-file {saved('txt', request.text)}{pair}{' --truncate' * request.truncate}"
+    return f"--audio {saved('raw', to_raw(request.samples, 'float32'), request.samples.shape)} --rate {request.rate}"
+
+
 def read_report(folder: Path, case_count: int) -> dict[str, Any]:
     """report.json, in which each output and result has been given the `value` that its file holds."""
     try:
@@ -75,7 +92,8 @@ def read_report(folder: Path, case_count: int) -> dict[str, Any]:
         if report["version"] != _REPORT_VERSION or len(report["cases"]) != case_count:
             raise ValueError("it is not the report that was asked for")
         for case in report["cases"]:
-            for entry in (*case["outputs"], *case["results"]):
+            arrays = [case[key] for key in ("mask", "embedding") if key in case]
+            for entry in (*case["outputs"], *case["results"], *arrays):
                 entry["value"] = _value(entry, (folder / OUTPUTS / Path(entry["file"]).name).read_bytes())
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise DeviceError(

@@ -5,18 +5,22 @@ import logging
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import DeviceError, InputError, ProgramError
+from ..format.task import Kind
+from ..tasks.answers import answer_of
+from ..tasks.requests import Request
+from ..tasks.steps import Reply
 from .cross_build import build_runner
 from .device import Call, Measurement, Payload, Platform, ProgramSource, Setup, refusal_of
 from .outline import Outline
 from .process import Finished, call_timeout
-from .runner_files import INPUT_LIST, INPUTS, OUTPUTS, read_report, write_case
+from .runner_files import INPUT_LIST, INPUTS, OUTPUTS, read_report, write_case, write_request
 
 log = logging.getLogger(__name__)
 
@@ -103,6 +107,23 @@ class RunnerSession:
         """The report of a language model's continuation of these token ids."""
         return self._report([], *options, prompt=",".join(map(str, prompt)))
 
+    def replies(self, kind: Kind, requests: Iterable[Request]) -> Iterator[Reply]:
+        """From the file's task. The requests are those that files give: upright RGB, and float32 samples."""
+        stream = iter(requests)
+        output_bytes = sum(4 * int(np.prod(port.shape)) for port in self.outline.method().outputs)
+        while True:
+            batch: list[Request] = []
+            size = 0
+            while size < _BATCH_BYTES and len(batch) < _BATCH_CALLS and (request := next(stream, None)):
+                batch.append(request)
+                size += output_bytes + request.nbytes
+            if not batch:
+                return
+            for request, case in zip(batch, self._report(batch, "--task")["cases"], strict=True):
+                found = case["embedding"]["value"] if "embedding" in case else case["answer"]
+                found = found | {"mask": case["mask"]["value"]} if "mask" in case else found
+                yield Reply(answer_of(kind, request, found), [output["value"] for output in case["outputs"]])
+
     def _batches(self, calls: Iterable[Call]) -> Iterator[list[Call]]:
         """State ends with the runner's process, so a batch can end only where a call resets it."""
         batch: list[Call] = []
@@ -117,7 +138,7 @@ class RunnerSession:
         if batch:
             yield batch
 
-    def _report(self, calls: list[Call], *options: str, prompt: str = "") -> dict[str, Any]:
+    def _report(self, calls: Sequence[Call | Request], *options: str, prompt: str = "") -> dict[str, Any]:
         """A fresh folder for each execution, so that no output can be an earlier one's."""
         with tempfile.TemporaryDirectory(prefix="edgeling-") as name:
             folder = Path(name)
@@ -125,7 +146,7 @@ class RunnerSession:
             lines = []
             for number, call in enumerate(calls):
                 try:
-                    lines.append(write_case(folder, number, self.outline.method(call.method), call.inputs, call.reset))
+                    lines.append(self._write(folder, number, call))
                 except InputError as error:
                     raise refusal_of(call, error) from None
             (folder / INPUT_LIST).write_bytes((prompt or "\n".join(lines)).encode())
@@ -138,7 +159,12 @@ class RunnerSession:
                 self._warned.add(warning)
             return read_report(folder, len(calls))
 
-    def _failure(self, finished: Finished, calls: list[Call]) -> Exception:
+    def _write(self, folder: Path, number: int, call: Call | Request) -> str:
+        if isinstance(call, Call):
+            return write_case(folder, number, self.outline.method(call.method), call.inputs, call.reset)
+        return write_request(folder, number, call)
+
+    def _failure(self, finished: Finished, calls: Sequence[Call | Request]) -> Exception:
         code = finished.code or 0
         refusal = re.search(r"^(program |input |)error: (?:case (\d+): )?(.*)", finished.text, re.MULTILINE | re.DOTALL)
         if code == _REFUSED and refusal:

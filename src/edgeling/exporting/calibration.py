@@ -9,9 +9,12 @@ from torch import Tensor
 from torch.export import ExportedProgram
 
 from ..frontend import Example, capture
-from ..models.calibration import calibration_files, first_calls, read_samples
+from ..models.arrays import is_array_file
+from ..models.calibration import FIRST_CALLS, calibration_files, files_for, first_calls, read_requests, read_samples
 from ..models.sources import Source
 from ..quantize.samples import flat_samples
+from ..tasks.requests import Request
+from ..tasks.steps import Steps
 
 _KEPT_CALLS = 4
 
@@ -25,16 +28,32 @@ class Calibration(Protocol):
 
 
 class FolderCalibration:
-    """Images, or one array file for each sample. `watch` wraps the files as they are read, as a progress bar does."""
+    """Images, texts, sounds, or one array file for each sample.
+
+    `watch` wraps the files as they are read, as a progress bar does.
+    """
 
     def __init__(self, folder: Path, watch: Callable[[list[Path]], Iterable[Path]] = iter) -> None:
-        self._files = calibration_files(folder)
+        self._folder, self._files = folder, calibration_files(folder)
         self._watch = watch
+        self._first_requests: list[Request] = []
 
-    def samples(self, source: Source) -> Iterator[tuple[Any, ...]]:
+    def samples(self, source: Source) -> Iterator[Any]:
+        self._files = files_for(source.task.kind.takes if source.task else "image", self._files, self._folder)
+        if source.task and not is_array_file(self._files[0]):
+            return self._keeping_first(read_requests(self._watch(self._files), source.task.kind))
         return map(source.positional, read_samples(self._watch(self._files), source.reader))
 
+    def _keeping_first(self, requests: Iterable[Request]) -> Iterator[Request]:
+        for request in requests:
+            if len(self._first_requests) < FIRST_CALLS:
+                self._first_requests.append(request)
+            yield request
+
     def first_calls(self, source: Source) -> list[list[Any]]:
+        if source.compiled_task and self._first_requests:
+            steps = Steps(source.compiled_task)
+            return [steps.inputs(request)[0] for request in self._first_requests]
         return first_calls(self._files, source.reader)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..compiler import Program
+from ..compiler.program import finishing_of
 from ..devtools.checking.report import Check as Check
 from ..devtools.checking.run import check
 from ..devtools.deployment import Deployment
@@ -25,6 +26,11 @@ def check_program(
     names = [method.name for method in summary.methods]
     cases = {"forward" if "forward" in names else names[0]: as_cases(source, calls)}
     found = check(program, source.model, cases, threads=threads)
+    if finishing := finishing_of(program):
+        finished = check(finishing.program, finishing.module, [(list(finishing.example),)], threads=threads)
+        problems = [*finished.failures, *(output.problem for output in finished.outputs if not output.passed)]
+        failures = [*found.failures, *(f"the task's finish: {problem}" for problem in problems)]
+        found = replace(found, passed=found.passed and finished.passed, failures=failures)
     simulation = deployment.simulation if deployment else None
     if simulation is None or simulation.passed:
         return found

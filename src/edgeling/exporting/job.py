@@ -16,7 +16,10 @@ from ..devtools.deployment import Deployment, examine
 from ..devtools.recording import record
 from ..devtools.summary import Summary, summarize
 from ..errors import InputError
+from ..format.task import Kind, read_parts
+from ..models.arrays import is_array_file
 from ..models.sources import Source
+from ..tasks.requests import request_for
 from .calibration import Calibration
 from .checking import Check, check_program
 from .outputs import Outputs
@@ -67,9 +70,15 @@ def run_job(job: Job) -> Outcome:
     recipe = _recipe(job)
 
     source = job.load()
-    own_calls = _given_calls(job, source)
+    if source.task is None:
+        own_calls = _given_calls(job, source)
+    else:
+        _require_readable(job.check_inputs, source.task.kind)
     log.info(f"Compiling for {job.target.name}")
     program = _compile(job, source, recipe)
+    if source.task is not None:
+        source = replace(source, compiled_task=read_parts(program.buffer))
+        own_calls = _given_calls(job, source)
     summary = summarize(file_of(program))
 
     # A quantized program is meant for data like its calibration's, and not for the random example.
@@ -116,6 +125,13 @@ def _given_calls(job: Job, source: Source) -> list[list[Any]]:
     return [source.reader.read(paths) for paths in source.reader.calls(job.check_inputs)]
 
 
+def _require_readable(paths: Sequence[Path], kind: Kind) -> None:
+    """A task can make inputs only once it is compiled, but a file that it cannot read is refused before that."""
+    for path in paths:
+        if not is_array_file(path):
+            request_for(kind, path)
+
+
 def _compile(job: Job, source: Source, recipe: Any) -> Program:
     return export(
         source.model,
@@ -126,4 +142,5 @@ def _compile(job: Job, source: Source, recipe: Any) -> Program:
         calibration=job.calibration.samples(source) if job.calibration else source.own_calibration(recipe),
         metadata=source.classifier.to_metadata(),
         named_data=source.named_data,
+        task=source.task,
     )

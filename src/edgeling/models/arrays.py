@@ -1,15 +1,22 @@
-"""A model's inputs from files: images, .npy and .npz."""
+"""A model's inputs from files: .npy and .npz, images, and whatever its task takes."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..devices.outline import MethodOutline
 from ..errors import InputError
+from ..format.container import Chunk
+from ..format.task import Parts, read_parts
 from ..runtime import Port
-from .classifier import Classifier
+from ..tasks.files import kind_of_file
+from ..tasks.requests import request_for
+from ..tasks.steps import Steps
+from .classifier import NO_TASK_CURE, Classifier, describe_ports, is_channels_last
 from .images import IMAGE_SUFFIXES
 from .preprocessing import Preprocessing
 
@@ -30,8 +37,10 @@ def _as_port_takes(array: np.ndarray, port: Port) -> Any:
 class InputReader:
     """Reads one call's inputs, in the order of the ports."""
 
-    def __init__(self, ports: tuple[Port, ...], classifier: Classifier) -> None:
+    def __init__(self, ports: tuple[Port, ...], classifier: Classifier, task: Parts | None = None) -> None:
+        """A task makes the inputs of `forward`, so give it only with that method's ports."""
         self.ports = ports
+        self._task = task
         self._classifier = classifier
 
     def calls(self, paths: Sequence[Path]) -> list[Sequence[Path]]:
@@ -44,7 +53,7 @@ class InputReader:
 
     def read(self, paths: Sequence[Path]) -> list[Any]:
         if len(paths) == 1 and not is_array_file(paths[0]):
-            return [self.stack([self.preprocessing(paths[0])] * self.batch)]
+            return self._prepared(paths[0])
         title = ", ".join(map(str, paths)) or "no input"
         if any(path.suffix.lower() in IMAGE_SUFFIXES for path in paths):
             raise InputError(f"{title}: one call takes one image, or else .npy or .npz files.")
@@ -61,13 +70,33 @@ class InputReader:
                 )
         return [_as_port_takes(array, port) for array, port in zip(arrays, self.ports, strict=True)]
 
+    def _prepared(self, path: Path) -> list[np.ndarray]:
+        """Of a long sound, the first window."""
+        if self._task:
+            return self._steps.inputs(request_for(self._task.kind, path))[0]
+        if (kind := kind_of_file(path)) not in (None, "image"):
+            raise InputError(
+                f"{path} is a {kind}, but the file has no task, and takes {describe_ports(self.ports)}. {NO_TASK_CURE}"
+            )
+        return [self.stack([self.preprocessing(path)] * self.batch)]
+
+    @cached_property
+    def _steps(self) -> Steps:
+        assert self._task
+        return Steps(self._task)
+
     @cached_property
     def preprocessing(self) -> Preprocessing:
         return self._classifier.preprocessing_for(self.ports)
 
     def stack(self, images: list[np.ndarray]) -> np.ndarray:
-        dtype = self.ports[0].dtype
-        return np.stack(images, dtype=dtype if dtype in ("float16", "float64") else "float32")
+        """From what `preprocessing` gives to the input's dtype and order of dimensions."""
+        port, batch = self.ports[0], np.stack(images)
+        if is_channels_last(port):
+            batch = batch.transpose(0, 2, 3, 1)
+        if port.dtype == "uint8":
+            batch = batch.round()
+        return np.ascontiguousarray(batch, port.dtype if port.dtype in ("float16", "float64", "uint8") else "float32")
 
     @property
     def batch(self) -> int:
@@ -110,3 +139,8 @@ class InputReader:
             f"{path} holds {', '.join(keys)}, but the model's inputs are {self._names}. "
             "Save the arrays under those names, or without names in that order."
         )
+
+
+def reader_for(file: str | os.PathLike[str] | Chunk, method: MethodOutline, metadata: Mapping[str, Any]) -> InputReader:
+    task = read_parts(file) if method.name == "forward" else None
+    return InputReader(method.inputs, Classifier.from_metadata(metadata), task)

@@ -9,28 +9,60 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..format.task import Kind
 from ..runtime import Port
+from ..tasks.files import SUFFIXES, kind_of_file, read_text
+from ..tasks.requests import Request, request_for
 from .arrays import ARRAY_SUFFIXES, InputReader, is_array_file
-from .images import IMAGE_SUFFIXES, find_files
+from .images import find_files
 
 log = logging.getLogger(__name__)
-_FIRST_CALLS = 8
-_CURE = "Give a folder of images, or of one .npy or .npz per sample."
+FIRST_CALLS = 8
+_CURE = "Give a folder of images, texts or sounds, or of one .npy or .npz per sample."
 
 
 def calibration_files(folder: Path) -> list[Path]:
+    """Of every kind. One text file may stand for a folder, since each of its lines is a sample."""
+    if folder.is_file() and kind_of_file(folder) == "text":
+        return [folder]
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. {_CURE}")
-    if not (files := list(find_files(folder, IMAGE_SUFFIXES | ARRAY_SUFFIXES))):
+    if not (files := list(find_files(folder, ARRAY_SUFFIXES.union(*SUFFIXES.values())))):
         raise InputError(f"{folder} holds no calibration data. {_CURE}")
+    return files
+
+
+def files_for(takes: str, files: list[Path], folder: Path) -> list[Path]:
+    """The arrays, or the files of the kind that the model takes: image, text or sound."""
     arrays = [path for path in files if is_array_file(path)]
-    images = [path for path in files if not is_array_file(path)]
-    if not (arrays and images):
-        return files
+    others = [path for path in files if kind_of_file(path) == takes]
+    if not (arrays or others):
+        raise InputError(
+            f"{folder} holds no calibration data for this model, which needs {takes}s, or one .npy or .npz per sample. "
+            "Give a folder of those."
+        )
+    if not (arrays and others):
+        return arrays or others
     # The rarer kind is a stray: a plot beside arrays, or a table of labels beside images.
-    kind, chosen = ("arrays", arrays) if len(arrays) >= len(images) else ("images", images)
-    log.warning(f"{folder} holds both images and arrays. Using the {kind}.")
+    kind, chosen = ("arrays", arrays) if len(arrays) >= len(others) else (f"{takes}s", others)
+    log.warning(f"{folder} holds both {takes}s and arrays. Using the {kind}.")
     return chosen
+
+
+def read_requests(files: Iterable[Path], kind: Kind) -> Iterator[Request]:
+    """What a task is asked, one at a time. An unreadable file is named and passed over."""
+    read = 0
+    for path in files:
+        try:
+            lines = filter(str.strip, read_text(path).split("\n")) if kind.takes == "text" else None
+            requests = [request_for(kind, each, truncate=True) for each in ([path] if lines is None else lines)]
+        except InputError as error:
+            log.warning(str(error))
+            continue
+        read += len(requests)
+        yield from requests
+    if not read:
+        raise InputError(f"none of the calibration's {kind.takes}s can be read. {_CURE}")
 
 
 def read_samples(files: Iterable[Path], reader: InputReader) -> Iterator[list[Any]]:
@@ -64,7 +96,7 @@ def first_calls(files: list[Path], reader: InputReader) -> list[list[Any]]:
         with contextlib.suppress(InputError):  # `read_samples` has warned of this file already.
             values = zip(reader.read([path]), reader.ports, strict=True)
             calls.append([_with_batch(value, port) if port.shape else value for value, port in values])
-        if len(calls) == _FIRST_CALLS:
+        if len(calls) == FIRST_CALLS:
             break
     return calls
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import InputError, ProgramError
@@ -11,6 +11,8 @@ from ..runtime import Port
 from .preprocessing import Preprocessing
 
 log = logging.getLogger(__name__)
+
+NO_TASK_CURE = "Save the inputs as .npy or .npz files, or export the model again with a task."
 
 
 @dataclass(frozen=True)
@@ -61,19 +63,31 @@ class Classifier:
             raise ProgramError(self.faults[key])
 
     def preprocessing_for(self, inputs: tuple[Port, ...]) -> Preprocessing:
+        """For a uint8 input it gives levels from 0 to 255, as floats."""
         self._require("preprocessing")
         port = inputs[0] if len(inputs) == 1 else None
-        if port and self.preprocessing:
-            return self.preprocessing
-        if not port or len(port.shape) != 4 or port.shape[1] != 3 or port.dtype != "float32":
-            taken = ", ".join(f"{port.name} {port.dtype} {list(port.shape)}" for port in inputs)
+        steps = self.preprocessing if port else None
+        if port and not steps and len(port.shape) == 4 and port.dtype in ("float32", "uint8"):
+            channels, height, width = (port.shape[at] for at in ((3, 1, 2) if is_channels_last(port) else (1, 2, 3)))
+            steps = Preprocessing.imagenet(height, width) if channels == 3 else None
+        if not port or not steps:
             raise InputError(
-                f"the model takes {taken}, and has no preprocessing that makes this from an image. "
-                "Save the inputs as .npy or .npz files."
+                f"the model takes {describe_ports(inputs)}, and has no preprocessing that makes this from an image. "
+                f"{NO_TASK_CURE}"
             )
-        assumed = Preprocessing.imagenet(*port.shape[2:])
-        log.warning(
-            f"The model has no preprocessing of its own. Assuming ImageNet's: {assumed}. "
-            "If it was trained otherwise, give preprocessed .npy files."
-        )
-        return assumed
+        if port.dtype == "uint8":
+            steps = replace(steps, mean=(0.0,) * len(steps.mean), std=(1 / 255,) * len(steps.std))
+        if not self.preprocessing:
+            log.warning(
+                f"The model has no preprocessing of its own. Assuming ImageNet's: {steps}. "
+                "If it was trained otherwise, declare its task, or give preprocessed .npy files."
+            )
+        return steps
+
+
+def describe_ports(ports: tuple[Port, ...]) -> str:
+    return ", ".join(f"{port.name} {port.dtype} {list(port.shape)}" for port in ports) or "no input"
+
+
+def is_channels_last(port: Port) -> bool:
+    return len(port.shape) == 4 and port.shape[3] in (1, 3) and port.shape[1] not in (1, 3)

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .preprocessing import Preprocessing
+from ..format.task import Extent
+from ..tasks.declarations import Photo, photo_of
+from .preprocessing import Preprocessing, prepare_photo
 
 # Wide and tall, larger and smaller than most models' inputs, with margins that are odd and even.
-_TRIAL_SIZES = ((333, 500), (641, 427), (97, 150))
+_TRIAL_SIZES = ((333, 500), (641, 427), (97, 150), (90, 301))
+_ANY_SIDE = Extent(1, 1 << 13, 1)
 # Libraries round differently inside a resize, and may pick different pixels where two are equally near.
 _MOST_LEVELS_OFF = 2.5
 _MOST_SHARE_OFF = 0.02
@@ -42,14 +45,27 @@ class Transform:
         return next(filter(self.matches, candidates), None)
 
     def matches(self, steps: Preprocessing) -> bool:
+        return steps.mode == self._mode and self.closest([photo_of(steps)]) is not None
+
+    def closest(self, candidates: Iterable[Photo]) -> Photo | None:
+        """Of those that give the same pixels, or nearly."""
+        errors = [(error, photo) for photo in candidates if (error := self._mean_error(photo)) is not None]
+        return min(errors, key=lambda pair: pair[0])[1] if errors else None
+
+    def _mean_error(self, photo: Photo) -> float | None:
+        """In levels. None if the pixels are not the same."""
+        std = np.abs(np.atleast_1d(photo.std))[:: -1 if photo.bgr else 1]
+        channels = Extent.only(max(np.size(photo.mean), std.size))
+        errors = []
         for image, theirs in zip(self._images, self._results, strict=True):
-            if steps.shape != theirs.shape or steps.mode != self._mode:
-                return False
-            std = np.abs(steps.std[::-1] if steps.bgr else steps.std)
-            levels_off = np.abs(steps.apply(image, "on trial") - theirs) * 255 * std[:, None, None]
+            ours = prepare_photo(photo, (channels, _ANY_SIDE, _ANY_SIDE), np.asarray(image))
+            if ours.shape != theirs.shape:
+                return None
+            levels_off = np.abs(ours - theirs) * 255 * std[:, None, None]
             if np.mean(levels_off <= _MOST_LEVELS_OFF) < 1 - _MOST_SHARE_OFF:
-                return False
-        return True
+                return None
+            errors.append(levels_off.mean())
+        return float(np.mean(errors))
 
 
 def unmatched_warning(transform: str) -> str:

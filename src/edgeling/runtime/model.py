@@ -118,7 +118,7 @@ class Model:
         return f"<edgeling.Model: {', '.join(self.methods)}>"
 
 
-def _aligned_copy(data: bytes | bytearray | memoryview) -> np.ndarray:
+def aligned_copy(data: bytes | bytearray | memoryview) -> np.ndarray:
     source = np.frombuffer(data if memoryview(data).c_contiguous else bytes(data), np.uint8)
     # The best alignment is not worth a second copy of a large model.
     enough = _ALIGNMENT if source.size < _LARGE_BYTES else _LEAST_ALIGNMENT
@@ -159,7 +159,7 @@ def load(
         raise InputError(f"threads must be from 1 to {_MAX_THREADS}, or None for the default, but is {threads!r}.")
     if memory_limit is not None and not (isinstance(memory_limit, numbers.Real) and 1 <= memory_limit < 2**64):
         raise InputError(f"memory_limit must be a positive number of bytes, but is {memory_limit!r}.")
-    memory = _aligned_copy(source) if isinstance(source, bytes | bytearray | memoryview) else None
+    memory = aligned_copy(source) if isinstance(source, bytes | bytearray | memoryview) else None
     if memory is None and not (isinstance(source, str | os.PathLike) and b"\0" not in os.fsencode(source)):
         came = type(source).__name__
         raise ProgramError(f"expected a file's path or bytes, such as `program.buffer`, but got this {came}.")

@@ -45,7 +45,7 @@ def _load_language_model(spec: ModelSpec, options: Options) -> Source:
     from ..language.source import load_language_model
 
     kind = "a language model, whose one size is --max-context"
-    options.refuse(kind, "weights", "reparameterize", "max_batch", "max_length")
+    options.refuse(kind, "weights", "reparameterize", "max_batch", "max_length", "image_size")
     return load_language_model(
         spec.text, options.max_context, options.checkpoint, options.params, options.tokenizer, options.pretrained
     )

@@ -3,20 +3,21 @@
 import inspect
 import logging
 import sys
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 import torch
 import transformers
 from torch.export import Dim
 
 from ...errors import ExportError
+from ...tasks.declarations import Photo
 from ..classifier import Classifier
-from ..preprocessing import Preprocessing
 from ..randomize import randomize
+from .hugging_face_tasks import Found, task_of
 from .image_processors import ImageInput, image_input
 from .modalities import is_dual_encoder, modalities_of, modalities_taken
-from .source import Options, Source, download_error
+from .source import Options, Source, chosen_size, download_error
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,8 @@ MAX_BATCH, MAX_TOKENS, MAX_AUDIO_SAMPLES = 8, 512, 160_000
 _LEAST_AUDIO_SAMPLES = 1600
 _EXAMPLE_TOKENS, _EXAMPLE_AUDIO_SAMPLES = 16, 16_000
 _HEADS = ("Classification", "ForQuestionAnswering", "ForCTC", "Segmentation", "ForDepthEstimation")
+_DETECTOR = "ForObjectDetection"
+_LEAST_SIDE = 32
 _FACTORY_CURE = "Build the model, or the part of it that you need, in a factory, and export path.py:factory."
 
 
@@ -32,9 +35,10 @@ class _Inputs:
     """Inputs that share a batch."""
 
     examples: dict[str, torch.Tensor]
-    length: Any = None
-    """The `Dim` of their second dimension, if that may vary."""
-    preprocessing: Preprocessing | None = None
+    axes: dict[int, Any] = field(default_factory=dict)
+    """The `Dim` of each dimension after the batch that may vary."""
+    image: ImageInput = field(default_factory=ImageInput)
+    tokenizer: Any = None
 
 
 def load(name: str, options: Options) -> Source:
@@ -45,27 +49,38 @@ def load(name: str, options: Options) -> Source:
     model_class = _model_class(name, config)
     module = _module(name, model_class, config, options)
 
-    max_batch = options.max_batch or MAX_BATCH
+    max_batch = options.max_batch or (1 if _is_detector(model_class) else MAX_BATCH)
     batch = min(max_batch, 2)  # An example size of 1 would fix the batch at 1.
     groups = _inputs_by_batch(name, module, batch, options)
     examples: dict[str, torch.Tensor] = {}
     dynamic_shapes: dict[str, dict[int, Any]] = {}
     for batch_name, group in groups.items():
-        axes = {} if group.length is None else {1: group.length}
+        axes = dict(group.axes)
         if max_batch > 1:
             axes[0] = Dim(batch_name, min=1, max=max_batch)
         examples |= group.examples
         dynamic_shapes |= dict.fromkeys(group.examples, axes)
     # Some encoders, such as DETR's and SpeechT5's, take what an earlier part makes of the image or the sound.
-    may_lack_front = config.is_encoder_decoder and bool(examples.keys() & {"pixel_values", "input_values"})
+    may_lack_front = _is_cut(model_class, config) and bool(examples.keys() & {"pixel_values", "input_values"})
     if may_lack_front or len(modalities_taken(model_class, config)) > 1:
         _require_to_run(name, module, examples)
     _tell_what_is_left_out(name, config, model_class, module, examples)
 
     if not options.pretrained:
         randomize(module, (), examples)
-    classifier = Classifier(groups["batch"].preprocessing, _labels(module))
-    return Source(module, (), examples, dynamic_shapes if any(dynamic_shapes.values()) else None, classifier)
+    main, labels = groups["batch"], _labels(module)
+    task = task_of(Found(name, module, examples, labels, main.image, main.tokenizer, options))
+    shapes = dynamic_shapes if any(dynamic_shapes.values()) else None
+    return Source(module, (), examples, shapes, Classifier(main.image.preprocessing, labels), task=task)
+
+
+def _is_detector(model_class: Any) -> bool:
+    return model_class.__name__.endswith(_DETECTOR)
+
+
+def _is_cut(model_class: Any, config: Any) -> bool:
+    """Whether only the encoder is taken. A detector's decoder runs once, so it stays."""
+    return config.is_encoder_decoder and not _is_detector(model_class)
 
 
 def _config(name: str) -> Any:
@@ -84,7 +99,8 @@ def _saved_class_name(config: Any) -> str:
 def _model_class(name: str, config: Any) -> Any:
     """The saved class if we keep its head, and otherwise the bare model. It refuses before weights are fetched."""
     saved = _saved_class_name(config)
-    if saved.endswith(_HEADS) and hasattr(transformers, saved) and not config.is_encoder_decoder:
+    keeps_head = saved.endswith(_HEADS) and not config.is_encoder_decoder
+    if hasattr(transformers, saved) and (keeps_head or _detects_by_image_alone(saved, config)):
         chosen = getattr(transformers, saved)
     elif type(config) in transformers.MODEL_MAPPING:
         found: Any = transformers.MODEL_MAPPING[type(config)]
@@ -103,6 +119,10 @@ def _model_class(name: str, config: Any) -> Any:
                 f"{' and '.join(modalities)}. hf: cannot export it whole. {_FACTORY_CURE}"
             )
     return chosen
+
+
+def _detects_by_image_alone(saved: str, config: Any) -> bool:
+    return saved.endswith(_DETECTOR) and type(config) in transformers.MODEL_FOR_OBJECT_DETECTION_MAPPING
 
 
 def _is_text_part(model_class: Any, config: Any) -> bool:
@@ -124,7 +144,7 @@ def _module(name: str, model_class: Any, config: Any, options: Options) -> Any:
         raise download_error(f"hf:{name}", error, options) from error
     if missing := sorted(found.get("missing_keys", ())):
         log.warning(f"The checkpoint lacks {len(missing)} tensor(s), which are now random: {', '.join(missing[:4])}")
-    return (module.get_encoder() if config.is_encoder_decoder else module).eval()
+    return (module.get_encoder() if _is_cut(model_class, config) else module).eval()
 
 
 def _require_to_run(name: str, module: Any, examples: dict[str, torch.Tensor]) -> None:
@@ -148,14 +168,14 @@ def _tell_what_is_left_out(name: str, config: Any, model_class: Any, module: Any
             f"on {', '.join(inputs)}. What it does with {' and '.join(left_out)} is left out"
             f"{', and so is its decoder' if config.is_encoder_decoder else ''}. {_FACTORY_CURE}"
         )
-    elif config.is_encoder_decoder:
+    elif _is_cut(model_class, config):
         log.info(f"{saved} has an encoder and a decoder. Taking the encoder, and leaving out the decoder.")
     elif saved != exported:
         log.info(f"Taking the bare {exported}, and leaving out what {saved} adds to it.")
 
 
 def _labels(module: Any) -> tuple[str, ...]:
-    if not type(module).__name__.endswith("Classification"):
+    if not type(module).__name__.endswith(("Classification", "ForSemanticSegmentation", _DETECTOR)):
         return ()
     names = module.config.id2label  # The head has an output for each entry.
     numbers = sorted(names)
@@ -178,14 +198,17 @@ def _inputs_by_batch(name: str, module: Any, batch: int, options: Options) -> di
     """By the name of their batch dimension. A dual encoder takes any number of images beside any number of texts."""
     config = module.config
     kind = getattr(module, "main_input_name", "inputs")
+    if not _is_detector(type(module)):
+        options.refuse(f"hf:{name}, which is no detector", "image_size")
     if is_dual_encoder(type(module)):
         texts = _text(name, module, config.text_config, batch, options)
-        return {"texts": texts, "batch": _images(name, config.vision_config, batch)}
+        return {"texts": texts, "batch": _images(name, config.vision_config, batch, None)}
     if kind == "input_ids" and hasattr(config, "vocab_size"):
         return {"batch": _text(name, module, config, batch, options)}
     if kind == "pixel_values":
         options.refuse("an image model", "max_length")
-        return {"batch": _images(name, getattr(config, "vision_config", config), batch)}
+        sizing = options if _is_detector(type(module)) else None
+        return {"batch": _images(name, getattr(config, "vision_config", config), batch, sizing)}
     if kind == "input_values":
         return {"batch": _waveform(batch, options)}
     if hasattr(config, "max_source_positions") and hasattr(config, "num_mel_bins"):
@@ -215,17 +238,19 @@ def _text(name: str, module: Any, config: Any, batch: int, options: Options) -> 
     mask[-1, ids.shape[1] * 3 // 4 + 1 :] = 0  # The last text ends in padding, so that a check tries the mask.
     inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": torch.zeros_like(ids)}
     try:
-        given = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False).model_input_names
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        given = tokenizer.model_input_names
     except Exception:  # Each kind of tokenizer fails in its own way on files that are missing or damaged.
         log.warning(f"hf:{name} has no tokenizer that can be loaded. Taking input_ids and attention_mask as inputs.")
-        given = ["input_ids", "attention_mask"]
+        tokenizer, given = None, ["input_ids", "attention_mask"]
     accepted = inspect.signature(module.forward).parameters
     inputs = {key: value for key, value in inputs.items() if key in given and key in accepted}
     # A named Dim would refuse a model that excludes some lengths, as MobileBERT does 2. This one checks each call.
-    return _Inputs(inputs, Dim.DYNAMIC(min=1, max=longest) if longest > 1 else None)
+    return _Inputs(inputs, {1: Dim.DYNAMIC(min=1, max=longest)} if longest > 1 else {}, tokenizer=tokenizer)
 
 
-def _images(name: str, config: Any, batch: int) -> _Inputs:
+def _images(name: str, config: Any, batch: int, sizing: Options | None) -> _Inputs:
+    """`sizing` is given for a model that can take images of any size."""
     channels = getattr(config, "num_channels", 3)
     try:
         processor = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
@@ -233,10 +258,25 @@ def _images(name: str, config: Any, batch: int) -> _Inputs:
         log.warning(f"hf:{name} has no image processor that can be loaded, so the file gets no preprocessing.")
         found = ImageInput()
     else:
-        found = image_input(processor, channels)
+        found = image_input(processor, channels, any_size=sizing is not None)
+    if sizing and found.photo and not found.photo.crop:
+        return _images_of_any_size(found, found.photo, (batch, channels), sizing)
+    if sizing:
+        sizing.refuse(f"hf:{name}, which has its own size", "image_size")
     size = found.size or getattr(config, "image_size", None) or 224
     height, width = (size, size) if isinstance(size, int) else size
-    return _Inputs({"pixel_values": torch.randn(batch, channels, height, width)}, preprocessing=found.preprocessing)
+    return _Inputs({"pixel_values": torch.randn(batch, channels, height, width)}, image=found)
+
+
+def _images_of_any_size(found: ImageInput, photo: Photo, leading: tuple[int, int], options: Options) -> _Inputs:
+    short_side = cast(int, photo.resize)
+    if size := chosen_size(options, short_side):
+        stretched = replace(photo, resize=size, longest=None)
+        return _Inputs({"pixel_values": torch.randn(*leading, *size)}, image=replace(found, photo=stretched))
+    # The example is small, since export and the check run the model on it.
+    example = torch.randn(*leading, min(short_side, 320), min(cast(int, photo.longest), 480))
+    sides = {axis: Dim.DYNAMIC(min=_LEAST_SIDE, max=photo.longest) for axis in (2, 3)}
+    return _Inputs({"pixel_values": example}, sides, found)
 
 
 def _waveform(batch: int, options: Options) -> _Inputs:
@@ -245,4 +285,4 @@ def _waveform(batch: int, options: Options) -> _Inputs:
         raise ExportError(f"--max-length counts audio samples here, and must be over {_LEAST_AUDIO_SAMPLES}.")
     # The strided convolutions add guards that a named Dim would refuse.
     length = Dim.DYNAMIC(min=_LEAST_AUDIO_SAMPLES, max=longest)
-    return _Inputs({"input_values": torch.randn(batch, min(longest, _EXAMPLE_AUDIO_SAMPLES))}, length)
+    return _Inputs({"input_values": torch.randn(batch, min(longest, _EXAMPLE_AUDIO_SAMPLES))}, {1: length})

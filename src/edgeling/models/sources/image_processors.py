@@ -4,14 +4,16 @@ A processor's settings do not tell what it does, since each class reads them in 
 candidates, and the one that is recorded has given the same pixels as the processor itself.
 """
 
+import contextlib
 import logging
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from ...tasks.declarations import Photo, photo_of
 from ..image_comparison import Transform, unmatched_warning
 from ..preprocessing import Fit, Preprocessing
 
@@ -19,6 +21,7 @@ log = logging.getLogger(__name__)
 
 Size = tuple[int, int]
 _USUAL_CROP = 224 / 256  # LeViT's processor has it in its code.
+_YOLOS_PATCH = 16  # Likewise.
 
 
 @dataclass(frozen=True)
@@ -26,19 +29,43 @@ class ImageInput:
     size: Size | None = None
     """Height and width. None where the processor does not tell."""
     preprocessing: Preprocessing | None = None
+    photo: Photo | None = None
+    """The same for a task, which can follow the processor more closely, and to any size."""
+    processor: Any = None
 
 
-def image_input(processor: Any, channels: int) -> ImageInput:
+def image_input(processor: Any, channels: int, any_size: bool = False) -> ImageInput:
+    """With `any_size`, the model's input may follow a processor whose results keep a photo's proportions."""
     settings = processor.to_dict()
-    try:
+    size = steps = photo = None
+    # Some processors need more than an image, such as a text, and each fails in its own way.
+    with contextlib.suppress(Exception):
         transform = Transform(lambda image: processor(images=image, return_tensors="pt")["pixel_values"][0], channels)
-        size = transform.size
-        steps = transform.first_match(_candidates(settings, transform, size)) if size else None
-    except Exception:  # Some processors need more than an image, such as a text, and each fails in its own way.
-        size = steps = None
-    if steps is None:
+        if size := transform.size:
+            steps = transform.first_match(_candidates(settings, transform, size))
+            photo = transform.closest(_with_each_resizer(photo_of(steps))) if steps else None
+        elif any_size:
+            photo = transform.closest(_proportional_candidates(settings, transform))
+    if photo is None:
         log.warning(unmatched_warning(type(processor).__name__))
-    return ImageInput(size or _declared_size(settings), steps)
+    return ImageInput(size or _declared_size(settings), steps, photo, processor)
+
+
+def _with_each_resizer(photo: Photo) -> list[Photo]:
+    return [replace(photo, resizer=resizer) for resizer in ("pillow", "torch")]
+
+
+def _interpolation(settings: Mapping[str, Any]) -> str:
+    resample = settings.get("resample")
+    return "bilinear" if resample is None else Image.Resampling(resample).name.lower()
+
+
+def _proportional_candidates(settings: Mapping[str, Any], transform: Transform) -> Iterator[Photo]:
+    box = settings["size"]
+    mean, std = _normalization(settings, transform, bgr=False)
+    plain = Photo(mean=mean, std=std, resize=box["shortest_edge"], longest=box["longest_edge"])
+    for multiple in (1, _YOLOS_PATCH):
+        yield from _with_each_resizer(replace(plain, multiple=multiple, interpolation=_interpolation(settings)))
 
 
 def _declared_size(settings: Mapping[str, Any]) -> Size | None:
@@ -54,8 +81,7 @@ def _candidates(settings: Mapping[str, Any], transform: Transform, size: Size) -
 
         yield preprocessing_of(settings["data_config"])
         return
-    resample = settings.get("resample")
-    interpolation = "bilinear" if resample is None else Image.Resampling(resample).name.lower()
+    interpolation = _interpolation(settings)
     for bgr in (False, True):
         mean, std = _normalization(settings, transform, bgr)
         for fit, resize in _resizings(settings, size):

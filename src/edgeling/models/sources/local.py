@@ -17,15 +17,19 @@ from torch.export import ExportedProgram
 from ...errors import ExportError
 from ...frontend import Example, trees
 from ...frontend.archives import load_archive
+from ...tasks.declarations import Declaration
 from ..classifier import Classifier
 from .source import Options, Source
 
-_CONTRACT = "It must return (module, example_inputs), and may add dynamic_shapes."
+_CONTRACT = "It must return (module, example_inputs), and may add dynamic_shapes, a task, or both."
 
 
 def from_factory(path: Path, name: str, options: Options) -> Source:
-    options.refuse("a factory", "pretrained", "max_batch", "max_length")
+    options.refuse("a factory", "pretrained", "max_batch", "max_length", "image_size")
     result = _call_factory(path, name)
+    task = None
+    if isinstance(result, tuple | list) and result and isinstance(result[-1], Declaration):
+        *result, task = result
     if not isinstance(result, tuple | list) or len(result) not in (2, 3):
         raise ExportError(f"{path}:{name} returned a {type(result).__name__}. {_CONTRACT}")
     if not isinstance(result[0], nn.Module):
@@ -37,7 +41,7 @@ def from_factory(path: Path, name: str, options: Options) -> Source:
         args, kwargs = trees.map_only(np.ndarray, torch.tensor, (tuple(example.args), dict(example.kwargs)))
     except (TypeError, ValueError) as error:
         raise ExportError(f"an example input of {path}:{name} cannot be a tensor: {error}") from None
-    return Source(module, args, kwargs, dynamic_shapes, _describe(module, args))
+    return Source(module, args, kwargs, dynamic_shapes, Classifier() if task else _describe(module, args), task=task)
 
 
 def _as_call(module: nn.Module, inputs: Any) -> Example:
@@ -101,7 +105,7 @@ def _describe(module: nn.Module, args: tuple[Any, ...]) -> Classifier:
 
 
 def from_pt2(path: Path, options: Options) -> Source:
-    options.refuse("a .pt2 file", "pretrained", "reparameterize", "max_batch", "max_length")
+    options.refuse("a .pt2 file", "pretrained", "reparameterize", "max_batch", "max_length", "image_size")
     if not path.is_file():
         raise ExportError(f"there is no file {path}. Check the path.")
     exported = _load_pt2(path)

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import logging
 import os
 import re
 from collections.abc import Mapping
@@ -15,11 +16,15 @@ from torch import nn
 from torch.export import Dim, ExportedProgram
 
 from ...errors import ExportError
+from ...format.task import Parts
 from ...frontend import Example, trees
 from ...runtime import Port
+from ...tasks.declarations import Declaration
 from ..arrays import InputReader
 from ..classifier import Classifier
 from ..randomize import randomize
+
+log = logging.getLogger(__name__)
 
 _FUSING_METHODS = ("reparameterize", "switch_to_deploy", "fuse")
 _SUBSCRIPT = re.compile(r"""\[(['"]?)(.*?)\1\]""")  # A program names `batch['images'][0]` as `batch.images.0`.
@@ -37,6 +42,10 @@ class Options:
     checkpoint: Path | None = None
     params: Path | None = None
     tokenizer: str | None = None
+    # For models that take images of any size.
+    image_size: tuple[int, int] | None = None
+    fixed_sizes: bool = False
+    """Whether the target wants one size, even where none is given."""
 
     def refuse(self, kind: str, *names: str) -> None:
         """An option that would do nothing for this kind of model is an error."""
@@ -57,6 +66,9 @@ class Source:
     """What its file carries besides the program."""
     samples: list[list[Any]] = field(default_factory=list)
     """Flat calls, in order, that try it better than its example does."""
+    task: Declaration | None = None
+    compiled_task: Parts | None = None
+    """Once there is a program."""
 
     def __post_init__(self) -> None:
         """Puts the keyword inputs in the order of `forward`'s signature, which is that of a program's flat inputs."""
@@ -87,7 +99,7 @@ class Source:
     @cached_property
     def reader(self) -> InputReader:
         """Reads its inputs from images and array files."""
-        return InputReader(self.ports(), self.classifier)
+        return InputReader(self.ports(), self.classifier, self.compiled_task)
 
     def arguments(self, flat: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return trees.with_leaves((self.args, self.kwargs), flat)
@@ -143,6 +155,17 @@ def image_source(module: nn.Module, shape: tuple[int, ...], classifier: Classifi
     if (options.max_batch or 1) == 1:
         return Source(module, (torch.randn(1, *shape),), classifier=classifier)
     return Source(module, (torch.randn(2, *shape),), {}, ({0: Dim("batch", min=1, max=options.max_batch)},), classifier)
+
+
+def chosen_size(options: Options, short_side: int) -> tuple[int, int] | None:
+    """For a model that takes images of any size. None leaves it so."""
+    size = options.image_size or ((short_side, short_side) if options.fixed_sizes else None)
+    if size:
+        log.warning(
+            f"The model's own preprocessing keeps a photo's proportions, but the program takes one size, so it "
+            f"stretches photos to {size[0]}x{size[1]}."
+        )
+    return size
 
 
 def _merge_branches(parent: nn.Module) -> int:

@@ -26,6 +26,7 @@ def load(name: str, options: Options) -> Source:
         close = difflib.get_close_matches(name.partition(".")[0], timm.list_models())
         hint = f"Did you mean {' or '.join(close)}?" if close else "`timm.list_models()` lists them."
         raise ExportError(f"timm has no model {name!r}. {hint}")
+    options.refuse("a timm model, which has its own size", "image_size")
     try:
         module = timm.create_model(name, pretrained=options.pretrained)
     except Exception as error:

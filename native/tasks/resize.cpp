@@ -1,0 +1,142 @@
+// Across first and then down, with levels rounded to bytes in between, as Pillow and PyTorch do.
+#include "tasks/resize.h"
+
+namespace edgeling::tasks {
+namespace {
+
+// Every CPU has a fast dot product of int16, and a weight has 23 bits. So it is split in two.
+constexpr int kLowBits = 11;
+constexpr int64_t kVectorTaps = 8;
+
+uint8_t to_level(int32_t sum, int precision) {
+  return static_cast<uint8_t>(min(max((sum + (1 << (precision - 1))) >> precision, 0), 255));
+}
+
+// The two pixels on either side of a resized one, and the share of the second, in PyTorch's float32 arithmetic.
+struct Neighbours {
+  int64_t first, second;
+  float share;
+};
+
+Neighbours neighbours(const Axis& axis, int64_t shown) {
+  const float scale = static_cast<float>(axis.photo) / static_cast<float>(axis.resized);
+  const float place = max(scale * (static_cast<float>(axis.first_shown() + shown) + 0.5f) - 0.5f, 0.0f);
+  const int64_t first = min(static_cast<int64_t>(place), axis.photo - 1);
+  return {first, min(first + 1, axis.photo - 1), min(place - static_cast<float>(first), 1.0f)};
+}
+
+template <int kPlanes>
+void filter_row(const FilterWeights& filter, const int16_t* halves, const int16_t* source, size_t plane_size,
+                int64_t first_column, uint8_t* to) {
+  const size_t count = filter.windows.size();
+  const int taps = static_cast<int>(filter.taps / kVectorTaps) * kVectorTaps;
+  for (size_t x = 0; x < count; ++x, halves += 2 * taps) {
+    const int16_t* pixels = source + (filter.windows[x].first - first_column);
+    int32_t high[kPlanes] = {}, low[kPlanes] = {};
+    for (int i = 0; i < taps; ++i) {
+      for (int c = 0; c < kPlanes; ++c) {
+        high[c] += pixels[c * plane_size + i] * halves[i];
+        low[c] += pixels[c * plane_size + i] * halves[taps + i];
+      }
+    }
+    for (int c = 0; c < kPlanes; ++c) {
+      // The two parts may each overflow where their sum does not.
+      const uint32_t sum = (static_cast<uint32_t>(high[c]) << kLowBits) + static_cast<uint32_t>(low[c]);
+      to[c * count + x] = to_level(static_cast<int32_t>(sum), filter.precision);
+    }
+  }
+}
+
+}  // namespace
+
+bool Resize::start(const FrameReader& frame, const PhotoSteps& steps, const Placement& placement) {
+  frame_ = &frame;
+  steps_ = &steps;
+  placement_ = &placement;
+  planes_ = steps.grey ? 1 : 3;
+  const int64_t shown = placement.x.shown(), row_size = planes_ * shown;
+  if (!levels_.resize(row_size)) return false;
+  if (steps.resizer == Resizer::kPlain) {
+    first_column_ = neighbours(placement.x, 0).first;
+    columns_ = neighbours(placement.x, shown - 1).second + 1 - first_column_;
+    plane_size_ = static_cast<size_t>(columns_);
+    return source_.resize(3 * plane_size_);
+  }
+
+  if (!across_.compute(placement.x, steps.filter, steps.resizer, kVectorTaps) ||
+      !down_.compute(placement.y, steps.filter, steps.resizer, 1) || !halves_.resize(2 * across_.weights.size())) {
+    return false;
+  }
+  const int64_t taps = across_.taps;
+  for (int64_t x = 0; x < shown; ++x) {
+    for (int64_t i = 0; i < taps; ++i) {
+      const int32_t weight = across_.weights[x * taps + i];
+      halves_[2 * x * taps + i] = static_cast<int16_t>(weight >> kLowBits);
+      halves_[(2 * x + 1) * taps + i] = static_cast<int16_t>(weight & ((1 << kLowBits) - 1));
+    }
+  }
+  first_column_ = across_.windows[0].first;
+  columns_ = across_.windows.last().first + across_.windows.last().count - first_column_;
+  plane_size_ = static_cast<size_t>(columns_ + taps);  // The last window's zero weights reach past the columns.
+  next_row_ = 0;
+  return source_.assign(3 * plane_size_, 0) && ring_.resize(down_.taps * row_size) && sums_.resize(row_size);
+}
+
+const float* Resize::row(int64_t y) {
+  if (steps_->resizer == Resizer::kPlain) {
+    blend(y);
+  } else {
+    filter_down(y);
+  }
+  return levels_.data();
+}
+
+void Resize::read_source(int64_t y) {
+  frame_->read(y, first_column_, columns_, source_.data(), plane_size_);
+  if (steps_->grey) make_grey(source_.data(), plane_size_, columns_);
+}
+
+void Resize::filter_across(uint8_t* to) const {
+  (planes_ == 1 ? filter_row<1> : filter_row<3>)(across_, halves_.data(), source_.data(), plane_size_, first_column_,
+                                                 to);
+}
+
+void Resize::filter_down(int64_t y) {
+  const size_t size = sums_.size();
+  const auto in_ring = [&](int64_t row) { return ring_.data() + row % down_.taps * size; };
+  const FilterWeights::Window window = down_.windows[y];
+  for (next_row_ = max<int64_t>(next_row_, window.first); next_row_ < window.first + window.count; ++next_row_) {
+    read_source(next_row_);
+    filter_across(in_ring(next_row_));
+  }
+  int32_t* __restrict sums = sums_.data();
+  memset(sums, 0, size * sizeof(int32_t));
+  for (int32_t i = 0; i < window.count; ++i) {
+    const uint8_t* __restrict levels = in_ring(window.first + i);
+    const int32_t weight = down_.weights[y * down_.taps + i];
+    for (size_t x = 0; x < size; ++x) sums[x] += levels[x] * weight;
+  }
+  const int precision = down_.precision;
+  for (size_t x = 0; x < size; ++x) levels_[x] = to_level(sums[x], precision);
+}
+
+// Bilinear between the four nearest pixels, however much the frame shrinks, and with no rounding.
+void Resize::blend(int64_t y) {
+  const int64_t count = placement_->x.shown();
+  const Neighbours rows = neighbours(placement_->y, y);
+  for (float& level : levels_) level = 0;
+  for (int second = 0; second < 2; ++second) {
+    read_source(second ? rows.second : rows.first);
+    const float weight = second ? rows.share : 1 - rows.share;
+    for (int64_t x = 0; x < count; ++x) {
+      const Neighbours columns = neighbours(placement_->x, x);
+      for (int c = 0; c < planes_; ++c) {
+        const float left = source_[c * plane_size_ + columns.first - first_column_];
+        const float right = source_[c * plane_size_ + columns.second - first_column_];
+        levels_[c * count + x] += weight * (left + columns.share * (right - left));
+      }
+    }
+  }
+}
+
+}  // namespace edgeling::tasks
