@@ -30,6 +30,8 @@ class Language:
     """A tokenizer.json, compressed by zlib. Empty if the file has none."""
     chat_template: str = ""
     special_tokens: tuple[SpecialToken, ...] = ()
+    appends_only: bool = False
+    """Whether a call must start at 0 or where the last one ended, as with recurrent state."""
 
     def named_data(self) -> dict[str, bytes]:
         return {KEY: bytes(encode(self))}

@@ -1,7 +1,6 @@
 """A language model as a command's source: the decoder, what its file carries besides, and calls that try it."""
 
 import itertools
-import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,18 +10,15 @@ import torch
 from torch.export import Dim
 
 from ...errors import ExportError
-from ...format import language
 from ...quantize.groupwise import GroupWise
 from ..sources.source import Source
 from . import meta
 from .architecture import Architecture
+from .carried import ProgramShape, carried_data
 from .decoder import Decoder
 from .repository import Repository
-from .settings import Settings
 from .tokenizer_files import from_repository, read_tokenizer
 from .vocabulary import Vocabulary
-
-log = logging.getLogger(__name__)
 
 Place = str | os.PathLike[str] | None
 
@@ -58,39 +54,6 @@ def _trial_calls(shape: Architecture, vocabulary: Vocabulary | None) -> list[lis
     return [[text[:, start:end], torch.tensor([start])] for start, end in spans if start < shape.context]
 
 
-def _declared_stop_tokens(repository: Repository) -> list[int]:
-    paths = [repository.find("generation_config.json"), repository.require("config.json")]
-    for path in filter(None, paths):
-        settings = Settings.read(path)
-        if (declared := settings.get("eos_token_id")) is not None:
-            tokens = declared if isinstance(declared, list) else [declared]
-            if not all(type(token) is int for token in tokens):
-                raise settings.invalid("eos_token_id", "a token id or a list of them")
-            return tokens
-    return []
-
-
-def _record(shape: Architecture, vocabulary: Vocabulary | None, declared_stops: list[int]) -> language.Language:
-    stops = {*declared_stops, *(vocabulary.stop_tokens if vocabulary else ())}
-    stop_tokens = tuple(sorted(token for token in stops if 0 <= token < shape.vocabulary))
-    if vocabulary is None:
-        log.warning("There is no tokenizer, so the file takes and gives token ids. --tokenizer adds one.")
-        return language.Language(language.VERSION, shape.context, stop_tokens)
-    tokenizer = vocabulary.tokenizer
-    if (size := tokenizer.get_vocab_size(with_added_tokens=False)) > shape.vocabulary:
-        raise ExportError(
-            f"the tokenizer has {size} tokens, but the model has embeddings for {shape.vocabulary}. Give the "
-            "--tokenizer that belongs to it."
-        )
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    special = tuple(language.SpecialToken(role, text) for role, text in sorted(vocabulary.special_tokens.items()))
-    compressed = language.compress_tokenizer(tokenizer.to_str())
-    return language.Language(
-        language.VERSION, shape.context, stop_tokens, compressed, vocabulary.chat_template, special
-    )
-
-
 def load_language_model(
     model: str,
     max_context: int | None = None,
@@ -112,7 +75,7 @@ def _load(
     model: str, max_context: int | None, checkpoint: Place, params: Place, tokenizer: Place, pretrained: bool
 ) -> LanguageSource:
     vocabulary = None if tokenizer is None else read_tokenizer(os.fspath(tokenizer))
-    stop_tokens: list[int] = []
+    repository = None
     if model == "llama":
         has_checkpoint = checkpoint is not None
         if params is None or has_checkpoint != pretrained:
@@ -126,7 +89,6 @@ def _load(
         repository = Repository(model.removeprefix("hf:"))
         decoder = hugging_face.load(repository.name, max_context, pretrained)
         vocabulary = vocabulary or from_repository(repository)
-        stop_tokens = _declared_stop_tokens(repository)
     shape = decoder.architecture
     # One method, `forward(tokens, start)`, serves prompts and single tokens.
     tokens, start = torch.zeros(1, 2, dtype=torch.int64), torch.zeros(1, dtype=torch.int64)
@@ -134,6 +96,6 @@ def _load(
         decoder,
         (tokens, start),
         dynamic_shapes={"tokens": {1: Dim("length", min=1, max=shape.chunk)}, "start": None},
-        named_data=_record(shape, vocabulary, stop_tokens).named_data(),
+        named_data=carried_data(ProgramShape(shape.context, shape.vocabulary), vocabulary, repository),
         samples=_trial_calls(shape, vocabulary),
     )
