@@ -3,7 +3,9 @@
 #include <time.h>
 
 #include "core/model.h"
+#include "fuzz/tokenizers.h"
 #include "runner/agreement.h"
+#include "tasks/tokenizer/tokenizer_tables.h"
 
 namespace edgeling {
 namespace {
@@ -105,6 +107,7 @@ void run_case(edgeling_model* model, const runner::Bundle& bundle, size_t suite,
 }
 
 void try_file(Bytes file) {
+  if (tasks::TokenizerTables::recognizes(file)) return try_tokenizer(file, kAllocator);
   runner::Bundle bundle;
   const bool bundled = runner::Bundle::recognizes(file);
   if (bundled && bundle.open(file, false)) return;

@@ -2,6 +2,7 @@
 #include "core/schema.h"
 #include "core/value.h"
 #include "runner/bundle.h"
+#include "tasks/tokenizer/tokenizer_tables.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
@@ -68,10 +69,11 @@ class Mutator {
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
   edgeling::Mutator mutator(seed);
   if (size < 8 || mutator.below(16) == 0) return LLVMFuzzerMutate(data, size, max_size);
+  const bool is_program = !edgeling::tasks::TokenizerTables::recognizes({data, size});
   for (uint64_t edits = 1 + mutator.below(2) * mutator.below(3); edits > 0; --edits) {
     constexpr size_t kWidths[] = {1, 4, 4, 8};
     const size_t width = kWidths[mutator.below(4)];
-    if (mutator.below(3)) {
+    if (is_program && mutator.below(3)) {
       mutator.change_argument({data, size});
     } else {
       mutator.change_number(data + mutator.below(size / width) * width, width);

@@ -25,11 +25,12 @@ AddedTokenFinder::Stretch AddedTokenFinder::next() {
     if (value & kTakesSpaceAfter) end = end_of_spaces(end);
     if (start >= end) continue;  // It is white space that the last token took.
     const Piece plain = part(text_, min(given_, start), start);
+    const bool within_last = end <= given_;
     given_ = end;
-    return {plain, part(text_, start, end), value >> kFlagBits};
+    return {plain, part(text_, start, end), value >> kFlagBits, within_last};
   }
   finished_ = true;
-  return {part(text_, given_, text_.size), {}, kAbsent};
+  return {part(text_, given_, text_.size), {}, kAbsent, false};
 }
 
 // Moves the search past the token that starts here, or else past one character.

@@ -23,6 +23,7 @@ class AddedTokenFinder {
     Piece plain;  // What comes before the token. It may be empty.
     Piece token;  // With the white space that it takes. Empty after the last token.
     uint32_t id;
+    bool within_last;  // The token lies in the white space that the last one took. `tokenizers` gives both.
   };
 
   AddedTokenFinder(const AddedTokens& tokens, Piece text) : tokens_(tokens), text_(text) {}

@@ -59,7 +59,7 @@ bool BytePairMerger::spell(const SubwordModel& model, Piece word) {
       for (uint8_t byte : bytes) {
         if (!add_symbol(model.fallback(byte), 1)) return false;
       }
-    } else if (model.unknown != kAbsent) {
+    } else if (!model.drops_unknown) {
       if (!model.fuses_unknown && !flush_unknown()) return false;
       unknown_bytes += bytes.size();
     }

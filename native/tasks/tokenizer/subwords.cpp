@@ -16,7 +16,8 @@ enum Field {
   kFusesUnknown,
   kPrefersWholeWords,
   kScores,
-  kUnknownScore
+  kUnknownScore,
+  kDropsUnknown
 };
 
 }  // namespace
@@ -32,6 +33,7 @@ SubwordModel::SubwordModel(flat::Table table)
       merge_ranks(table.table(kMergeRanks)),
       merged_ids(table.table(kMergedIds)),
       fuses_unknown(table.scalar<uint8_t>(kFusesUnknown)),
+      drops_unknown(table.scalar<uint8_t>(kDropsUnknown)),
       prefers_whole_words(table.scalar<uint8_t>(kPrefersWholeWords)),
       scores(bytes_field(table, kScores)),
       unknown_score(table.scalar<double>(kUnknownScore)) {}

@@ -29,7 +29,7 @@ struct SubwordModel {
   uint32_t longest_word = 0;
   PairMap merge_ranks;
   Numbers merged_ids;
-  bool fuses_unknown = false, prefers_whole_words = false;
+  bool fuses_unknown = false, drops_unknown = false, prefers_whole_words = false;
   Bytes scores;
   double unknown_score = 0;
 };

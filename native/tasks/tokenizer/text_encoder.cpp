@@ -60,7 +60,8 @@ Status TextEncoder::encode_around(const AddedTokens& added, Piece text, Stage en
   for (AddedTokenFinder finder(added, text); !finder.finished();) {
     const AddedTokenFinder::Stretch stretch = finder.next();
     if (stretch.plain.size) EL_TRY((this->*encode_plain)(stretch.plain, message));
-    if (stretch.token.size && !add_token(stretch.id, stretch.token, true)) return memory_.report(message);
+    const Spelling spelled = stretch.within_last ? Spelling::kOnlySpaces : Spelling::kText;
+    if (stretch.token.size && !add_token(stretch.id, stretch.token, spelled)) return memory_.report(message);
   }
   return kOk;
 }
@@ -96,8 +97,9 @@ Status TextEncoder::encode_word(Piece word, Message& message) {
                          "or export a tokenizer that has one.",
                          name_, result_->byte_offsets[characters[0].start]);
     }
-    const bool spelled_as_in_text = model.kind == SubwordModel::Kind::kUnigram && subword.id == model.unknown;
-    if (!add_token(subword.id, characters, spelled_as_in_text)) return memory_.report(message);
+    const bool as_in_text = model.kind == SubwordModel::Kind::kUnigram && subword.id == model.unknown;
+    if (!add_token(subword.id, characters, as_in_text ? Spelling::kText : Spelling::kVocabulary))
+      return memory_.report(message);
   }
   return kOk;
 }
@@ -109,9 +111,11 @@ Status TextEncoder::run_steps(const List<Step>& steps, Piece text, const Pieces*
   return steps_.run(steps, result, message);
 }
 
-bool TextEncoder::add_token(uint32_t id, Piece characters, bool spelled_as_in_text) {
+bool TextEncoder::add_token(uint32_t id, Piece characters, Spelling spelled) {
   SpaceCounter spaces;
-  if (tables_.trims_offsets && spelled_as_in_text) {
+  if (spelled == Spelling::kOnlySpaces) {
+    spaces.leading = spaces.trailing = static_cast<uint32_t>(characters.size);
+  } else if (tables_.trims_offsets && spelled == Spelling::kText) {
     for (const Character& character : characters) spaces.add(tables_.trimmed_characters[character.code]);
   } else if (tables_.trims_offsets) {
     const Bytes spelling = tables_.spellings[id];

@@ -29,6 +29,8 @@ class TextEncoder {
   Status encode(Text text, const char* name, EncodedText& result, Message& message);
 
  private:
+  // Where a token's spaces are counted.
+  enum class Spelling { kVocabulary, kText, kOnlySpaces };
   using Stage = Status (TextEncoder::*)(Piece, Message&);
 
   Status read_characters(Text text, Message& message);
@@ -37,7 +39,7 @@ class TextEncoder {
   Status encode_normalized(Piece text, Message& message);
   Status encode_word(Piece word, Message& message);
   Status run_steps(const List<Step>& steps, Piece text, const Pieces*& result, Message& message);
-  bool add_token(uint32_t id, Piece characters, bool spelled_as_in_text);
+  bool add_token(uint32_t id, Piece characters, Spelling spelled);
 
   const TokenizerTables& tables_;
   StepRunner& steps_;

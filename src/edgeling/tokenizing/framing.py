@@ -26,6 +26,8 @@ def frames_of(original: tokenizers.Tokenizer) -> tuple[records.Frame, ...]:
                     f"its post-processor has over {MOST_PARTS} parts, or a type id over {_MOST_TYPES - 1}"
                 )
             parts = [id + _FIRST_ID * added for id, added in zip(framed.ids, framed.special_tokens_mask, strict=True)]
+            if parts.count(0) > 1 or parts.count(1) > 1:
+                raise Unsupported("its post-processor repeats a text")
             frames.append(records.Frame(lookups.numbers(parts), lookups.numbers(framed.type_ids)))
     return tuple(frames)
 

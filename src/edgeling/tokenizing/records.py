@@ -171,6 +171,8 @@ class SubwordModel:
     scores: bytes | None = None
     """A float64 for each id."""
     unknown_score: Float64 = 0.0
+    drops_unknown: bool = False
+    """Otherwise, a text that needs the unknown token is refused if there is none."""
 
 
 @dataclass(frozen=True)

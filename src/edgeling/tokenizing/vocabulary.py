@@ -47,8 +47,6 @@ def _byte_pairs(model: dict[str, Any], ids: dict[str, int]) -> SubwordModel:
         raise Unsupported("its model BPE has dropout, which makes its tokens random")
     if model["byte_fallback"] and (prefix or suffix):
         raise Unsupported("its model BPE has byte_fallback together with a prefix or a suffix")
-    if model["unk_token"] is not None and model["unk_token"] not in ids:
-        raise Unsupported(f"its model BPE has the unknown token {model['unk_token']!r}, which its vocabulary lacks")
     longest_start = len(prefix) + 1 + len(suffix)
     looked_up = ids if model["ignore_merges"] else {key: id for key, id in ids.items() if len(key) <= longest_start}
     merges = model["merges"]
@@ -64,6 +62,7 @@ def _byte_pairs(model: dict[str, Any], ids: dict[str, int]) -> SubwordModel:
         merged_ids=lookups.numbers([ids[left + right[len(prefix) :]] for left, right in merges]),
         fuses_unknown=model["fuse_unk"],
         prefers_whole_words=model["ignore_merges"],
+        drops_unknown=model["unk_token"] is None,
     )
 
 
