@@ -32,6 +32,10 @@ class Language:
     special_tokens: tuple[SpecialToken, ...] = ()
     appends_only: bool = False
     """Whether a call must start at 0 or where the last one ended, as with recurrent state."""
+    source_context: Int64 = 0
+    """The most tokens that an encoder-decoder model's `encode` takes. 0 for a model that is only a decoder."""
+    decoder_start: tuple[Int64, ...] = ()
+    """The tokens that such a model's decoder is fed first. They count towards `context`."""
 
     def named_data(self) -> dict[str, bytes]:
         return {KEY: bytes(encode(self))}

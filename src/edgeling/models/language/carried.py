@@ -17,11 +17,20 @@ class ProgramShape:
     context: int
     vocabulary: int
     appends_only: bool = False
+    source_context: int = 0
+    """For an encoder-decoder model, the most tokens that `encode` takes. `context` is then the decoder's."""
+    decoder_start: tuple[int, ...] = ()
+    """The tokens that such a model's decoder is fed first, with any that it is forced to begin with."""
 
 
 def carried_data(shape: ProgramShape, vocabulary: Vocabulary | None, repository: Repository | None) -> dict[str, bytes]:
     record = _record(shape, vocabulary, _declared_stop_tokens(repository) if repository else [])
-    return replace(record, appends_only=shape.appends_only).named_data()
+    return replace(
+        record,
+        appends_only=shape.appends_only,
+        source_context=shape.source_context,
+        decoder_start=shape.decoder_start,
+    ).named_data()
 
 
 def _declared_stop_tokens(repository: Repository) -> list[int]:
