@@ -15,7 +15,7 @@ SAMPLING = ("--temperature", 1.5, "--top-p", 0.9, "--seed", 7, "--max-tokens", 3
 def test_export_checks_bundles_and_records(llama):
     assert llama.report["check"]["outputs"][0]["sqnr"] > 100
     assert edgeling("verify", llama.report["bundle"])["passed"]
-    assert "layers.1.feed_forward.down" in text("profile", llama.file, "--reference", f"hf:{llama.folder}")
+    assert "layers.1.mlp.down_proj" in text("profile", llama.file, "--reference", f"hf:{llama.folder}")
 
 
 def test_inspect_and_bench_know_a_language_model(llama, bare):
@@ -80,14 +80,14 @@ def test_export_refuses_and_writes_nothing(llama, tmp_path):
     files, output = save_meta(tmp_path, n_layers=3), tmp_path / "out.pte"
     named = ["--checkpoint", files["checkpoint"], "--params", files["params"]]
     save_transformers(other := tmp_path / "other")
-    edit_json(other / "config.json", model_type="gpt2", architectures=["GPT2LMHeadModel"])
+    edit_json(other / "config.json", model_type="alpaca", architectures=["GPT2LMHeadModel"])
     for arguments, message in (
         (["llama", *named], "lacks 'layers.2.attention_norm.weight'"),
         (["llama", *named[:2]], "needs --params"),
         (["llama", *named[:3], llama.folder / "config.json"], "is a Hugging Face config"),
         ([f"hf:{llama.folder}", *named], "--checkpoint and --params do not apply"),
         ([f"hf:{llama.folder}", "--max-length", 9], "--max-length does not apply to a language model"),
-        ([f"hf:{other}"], "language model whose 'model_type' is 'gpt2'"),
+        ([f"hf:{other}"], "language model whose 'model_type' is 'alpaca'"),
         (["timm:resnet18", "--max-context", 9], "--max-context does not apply"),
     ):
         assert message in refusal("export", *arguments, "-o", output)

@@ -17,7 +17,7 @@ LONGROPE = {"short_factor": [1.0, 1.5, 2.0, 4.0], "long_factor": [2.0, 4.0, 8.0,
 VARIANTS = {
     "tied bfloat16 in shards": ("llama", {"tie_word_embeddings": True, "dtype": torch.bfloat16, "shard": "10KB"}),
     "biases": ("llama", {"attention_bias": True, "mlp_bias": True, "num_key_value_heads": 4, "rms_norm_eps": 0.1}),
-    "mistral": ("mistral", {"sliding_window": 64, "num_key_value_heads": 1}),
+    "mistral": ("mistral", {"sliding_window": 16, "num_key_value_heads": 1}),
     "qwen2": ("qwen2", {"sliding_window": 8, "use_sliding_window": False, "dtype": torch.float16}),
     "qwen3": ("qwen3", {"head_dim": 16, "attention_bias": True}),
 }
@@ -64,30 +64,23 @@ def test_a_pickled_checkpoint_with_both_tied_tensors_is_read(tmp_path):
     (tmp_path / "model.safetensors").unlink()
     torch.save(reference.state_dict(), tmp_path / "pytorch_model.bin")
     decoder = hugging_face.load(str(tmp_path))
-    assert decoder.head.weight is decoder.embedding.weight
+    assert decoder.model.lm_head.weight is decoder.model.get_input_embeddings().weight
     assert_like(decoder, reference)
 
 
 @pytest.mark.parametrize(
     ("family", "changes", "message"),
     [
-        ("llama", {"model_type": "gemma"}, "'model_type' is 'gemma'"),
-        ("llama", {"hidden_act": "gelu"}, "'hidden_act' to 'gelu'"),
+        ("llama", {"model_type": "alpaca"}, "'model_type' is 'alpaca', which transformers .* does not know"),
+        ("llama", {"hidden_act": "spiral"}, "family 'llama' .* building it from config.json fails .*spiral"),
         ("llama", {"quantization_config": {"bits": 4}}, "'quantization_config'"),
         ("llama", {"rope_interleaved": True}, "'rope_interleaved'"),
-        ("llama", {"partial_rotary_factor": 0.5}, "'partial_rotary_factor'"),
         ("llama", {"rope_parameters": {"rope_type": "spiral", "rope_theta": 100.0}}, "'rope_type' to 'spiral'"),
         ("llama", {"rope_scaling": SCALINGS[1], "max_position_embeddings": 64}, "'rope_type'.* --max-context 64"),
         ("llama", {"rope_scaling": SCALINGS[-1]}, "'rope_type'.* --max-context 64"),
-        ("mistral", {"sliding_window": 64}, "'sliding_window'.* --max-context 64"),
-        (
-            "qwen2",
-            {"use_sliding_window": True, "sliding_window": 64, "max_window_layers": 1, "layer_types": None},
-            "'sliding_window'.* --max-context 64",
-        ),
         ("llama", {"num_hidden_layers": 3}, "lacks 'model.layers.2.input_layernorm.weight'"),
         ("llama", {"num_hidden_layers": 1}, "has 'model.layers.1.input_layernorm.weight' and 8 more"),
-        ("llama", {"intermediate_size": 96}, r"'model.layers.0.mlp.gate_proj.weight' is \[64, 32\].* \[96, 32\]"),
+        ("llama", {"intermediate_size": 96}, r"'model.layers.0.mlp.down_proj.weight' is \[32, 64\].* \[32, 96\]"),
         ("llama", {"num_key_value_heads": 3}, "4 attention heads, which 3"),
         ("llama", {"tie_word_embeddings": True}, "'lm_head.weight' to 'model.embed_tokens.weight', but they differ"),
         ("qwen2", {"model_type": "llama"}, "has 'model.layers.0.self_attn.k_proj.bias'"),
@@ -100,9 +93,16 @@ def test_a_config_that_cannot_be_met_is_refused_by_name(family, changes, message
         hugging_face.load(str(tmp_path), 65)
 
 
-def test_the_default_context_ends_where_a_window_would_begin(tmp_path):
-    save_transformers(tmp_path, "mistral", sliding_window=40)
-    assert hugging_face.load(str(tmp_path)).architecture.context == 40
+def test_the_default_context_ends_where_the_frequencies_would_change(tmp_path):
+    save_transformers(tmp_path, rope_scaling=dict(SCALINGS[-1]))
+    assert hugging_face.load(str(tmp_path)).context == 64
+
+
+def test_a_context_beyond_the_learned_positions_is_refused(tmp_path):
+    save_transformers(tmp_path, "gpt2", max_position_embeddings=40)
+    assert hugging_face.load(str(tmp_path)).context == 40
+    with pytest.raises(ExportError, match=r"has positions for 40. Pass --max-context 40"):
+        hugging_face.load(str(tmp_path), 41)
 
 
 def test_missing_and_damaged_weights_are_refused(tmp_path):

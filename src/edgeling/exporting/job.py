@@ -75,7 +75,8 @@ def run_job(job: Job) -> Outcome:
     else:
         _require_readable(job.check_inputs, source.task.kind)
     log.info(f"Compiling for {job.target.name}")
-    program = _compile(job, source, recipe)
+    with source.compiling():
+        program = _compile(job, source, recipe)
     if source.task is not None:
         source = replace(source, compiled_task=read_parts(program.buffer))
         own_calls = _given_calls(job, source)

@@ -25,6 +25,7 @@ from .size_grid import is_tried_everywhere, outcomes
 
 _PASSES_QUESTIONS_ON = (sym_node.__file__, symbolic_shapes.__file__, torch.__file__)
 _SLICING = ("_compute_slice_index", "slice_forward")
+CONSTRAINTS_WARNING = "the program will refuse some of the sizes that dynamic_shapes allows"
 _LINES_SHOWN = 4
 
 # It asks whether `total_length` is too short, which depends on tensor data. `packed` checks that on each call instead.
@@ -159,8 +160,7 @@ class SizeWatch:
 def warn_of_constraints(sentences: Sequence[str]) -> None:
     if sentences:
         warnings.warn(
-            f"the program will refuse some of the sizes that dynamic_shapes allows:{listed(sentences)}\n"
-            "Narrow dynamic_shapes, or make that code work for every size.",
+            f"{CONSTRAINTS_WARNING}:{listed(sentences)}\nNarrow dynamic_shapes, or make that code work for every size.",
             stacklevel=2,
         )
 

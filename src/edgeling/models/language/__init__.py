@@ -1,1 +1,1 @@
-"""Llama-family language models as PyTorch modules."""
+"""Language models as PyTorch modules."""

@@ -1,11 +1,11 @@
-"""The sizes and choices that define a Llama-family decoder."""
+"""The sizes and choices that define Llama's decoder."""
 
 from dataclasses import dataclass
 
 from ...errors import ExportError
 from .rope import Rope
 
-_MOST_TOKENS_PER_CALL = 256
+MOST_TOKENS_PER_CALL = 256
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,6 @@ class Architecture:
     """The positions that the cache holds."""
     tied: bool = False
     """Whether the output layer shares the embedding's weights."""
-    qkv_bias: bool = False
-    output_bias: bool = False
-    mlp_bias: bool = False
-    qk_norm: bool = False
 
     def __post_init__(self) -> None:
         if self.heads % self.kv_heads:
@@ -39,7 +35,7 @@ class Architecture:
     @property
     def chunk(self) -> int:
         """The most tokens in one call. It bounds the arena."""
-        return min(self.context, _MOST_TOKENS_PER_CALL)
+        return min(self.context, MOST_TOKENS_PER_CALL)
 
     @property
     def qkv_widths(self) -> list[int]:

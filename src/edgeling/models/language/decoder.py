@@ -1,4 +1,4 @@
-"""A Llama-family decoder with a static cache, in plain PyTorch operators."""
+"""Llama with a static cache, for checkpoints in Meta's layout, which need no transformers."""
 
 import torch
 from torch import Tensor, nn
@@ -20,10 +20,8 @@ class Attention(nn.Module):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.widths, self.head_dim = shape.qkv_widths, shape.head_dim
-        self.qkv = nn.Linear(shape.width, sum(self.widths), bias=shape.qkv_bias)
-        self.output = nn.Linear(self.widths[0], shape.width, bias=shape.output_bias)
-        self.q_norm = nn.RMSNorm(shape.head_dim, shape.norm_eps) if shape.qk_norm else nn.Identity()
-        self.k_norm = nn.RMSNorm(shape.head_dim, shape.norm_eps) if shape.qk_norm else nn.Identity()
+        self.qkv = nn.Linear(shape.width, sum(self.widths), bias=False)
+        self.output = nn.Linear(self.widths[0], shape.width, bias=False)
         for name in ("keys", "values"):
             cache = torch.zeros(1, shape.kv_heads, shape.context, shape.head_dim, dtype=torch.float32)
             self.register_buffer(name, cache, persistent=False)
@@ -31,8 +29,8 @@ class Attention(nn.Module):
     def forward(self, x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, mask: Tensor) -> Tensor:
         parts = zip(self.qkv(x).split(self.widths, dim=-1), self.widths, strict=True)
         q, k, v = (part.view(1, x.shape[1], width // self.head_dim, self.head_dim) for part, width in parts)
-        q = _rotate(self.q_norm(q).transpose(1, 2), cos, sin)
-        k = _rotate(self.k_norm(k).transpose(1, 2), cos, sin)
+        q = _rotate(q.transpose(1, 2), cos, sin)
+        k = _rotate(k.transpose(1, 2), cos, sin)
         self.keys.index_copy_(2, positions, k)
         self.values.index_copy_(2, positions, v.transpose(1, 2))
         mixed = F.scaled_dot_product_attention(q, self.keys, self.values, attn_mask=mask, enable_gqa=True)
@@ -43,8 +41,8 @@ class FeedForward(nn.Module):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.hidden = shape.hidden
-        self.gate_up = nn.Linear(shape.width, 2 * shape.hidden, bias=shape.mlp_bias)
-        self.down = nn.Linear(shape.hidden, shape.width, bias=shape.mlp_bias)
+        self.gate_up = nn.Linear(shape.width, 2 * shape.hidden, bias=False)
+        self.down = nn.Linear(shape.hidden, shape.width, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         gate, up = self.gate_up(x).split([self.hidden, self.hidden], dim=-1)
@@ -66,10 +64,12 @@ class Layer(nn.Module):
 
 class Decoder(nn.Module):
     frequencies: Tensor
+    appends_only = False
 
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.architecture = shape
+        self.context, self.chunk, self.vocabulary = shape.context, shape.chunk, shape.vocabulary
         self.embedding = nn.Embedding(shape.vocabulary, shape.width)
         self.layers = nn.ModuleList(Layer(shape) for _ in range(shape.layers))
         self.norm = nn.RMSNorm(shape.width, shape.norm_eps)
@@ -89,8 +89,6 @@ class Decoder(nn.Module):
         mask = torch.arange(shape.context)[None, :] <= positions[:, None]
         angles = positions[:, None].float() * self.frequencies
         cos, sin = angles.cos(), angles.sin()
-        if shape.rope.amplitude != 1:
-            cos, sin = cos * shape.rope.amplitude, sin * shape.rope.amplitude
         x = self.embedding(tokens)
         for layer in self.layers:
             x = layer(x, positions, cos, sin, mask)

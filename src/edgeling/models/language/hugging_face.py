@@ -1,102 +1,139 @@
-"""Llama, SmolLM2, Mistral and Qwen as transformers saves them."""
+"""Any causal language model of transformers: its own code, on a static cache."""
 
+import contextlib
+import sys
+from collections.abc import Iterator
 from typing import Any
 
+import torch
 import transformers
 
 from ...errors import ExportError
-from .architecture import Architecture
+from . import experts
+from .agreement import reaches_last_position, require_agreement, trial_text, uncached_logits
+from .cache import StaticCache, bytes_per_token
+from .cached_model import CachedModel, probe_cache
 from .checkpoint import read_checkpoint
-from .context import choose_context
-from .decoder import Decoder
-from .repository import FAMILIES, Repository
-from .rope import read_rope
+from .families import refusal_of_family
+from .positions import context_for, fix_frequencies, trained_positions
+from .pretrained import randomize_weights, with_checkpoint
+from .repository import Repository
 from .settings import Settings
-from .weights import Layout, load_decoder, random_decoder
+from .weights import require_memory
 
 _UNSUPPORTED = ("quantization_config", "rope_interleaved", "dual_chunk_attention_config")
-_LAYOUT = Layout(
-    layer="model.layers.{}.",
-    names={
-        "embedding": "model.embed_tokens",
-        "norm": "model.norm",
-        "head": "lm_head",
-        "attention_norm": "input_layernorm",
-        "feed_forward_norm": "post_attention_layernorm",
-        **{role: f"self_attn.{role}_proj" for role in "qkv"},
-        **{role: f"self_attn.{role}" for role in ("q_norm", "k_norm")},
-        "output": "self_attn.o_proj",
-        **{role: f"mlp.{role}_proj" for role in ("gate", "up", "down")},
-    },
-    derived=("rotary_emb.inv_freq",),
-)
 
 
-def _read_config(repository: Repository) -> Settings:
-    """With the family's defaults, and with older spellings brought up to date."""
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())[:300].rstrip(".")
+
+
+def _read_config(repository: Repository) -> Any:
     stored = Settings(Settings.read(repository.require("config.json")).values, "config.json")
-    if stored.get("model_type") not in FAMILIES:
+    family = stored.get("model_type")
+    if not isinstance(family, str) or family not in transformers.CONFIG_MAPPING:
         raise ExportError(
-            f"hf:{repository.name} is a language model whose 'model_type' is {stored.get('model_type')!r}. "
-            f"Choose one of these kinds: {', '.join(FAMILIES)}."
+            f"hf:{repository.name} is a language model whose 'model_type' is {family!r}, which transformers "
+            f"{transformers.__version__} does not know. No code from a repository is run, so upgrade transformers."
         )
     for key in _UNSUPPORTED:
         if stored.get(key):
             raise stored.unsupported(key)
     if stored.get("is_causal") is False:
         raise stored.unsupported("is_causal")
+    # These would choose code, which may lie in another repository.
+    values = {key: value for key, value in stored.values.items() if not key.endswith("_implementation")}
     try:
-        kind: Any = transformers.CONFIG_MAPPING[stored.get("model_type")]
-        return Settings(kind.from_dict(dict(stored.values)).to_dict(), stored.origin)
+        kind: Any = transformers.CONFIG_MAPPING[family]
+        config = kind.from_dict(values)
     except Exception as error:
-        raise ExportError(f"config.json is not valid: {' '.join(str(error).split())[:300]}. Correct it.") from error
+        raise ExportError(f"config.json is not valid: {_one_line(error)}. Correct it.") from error
+    heads, key_heads = stored.get("num_attention_heads"), stored.get("num_key_value_heads")
+    if isinstance(heads, int) and isinstance(key_heads, int) and key_heads > 0 and heads % key_heads:
+        raise ExportError(
+            f"the model has {heads} attention heads, which {key_heads} key-value heads do not divide. Correct "
+            "config.json."
+        )
+    return config
 
 
-def _window(config: Settings) -> dict[str, int]:
-    """A limit for `choose_context`. A sliding window changes nothing until a text is longer than it."""
-    family = config.get("model_type")
-    kinds = set(config.get("layer_types", ())) if family.startswith("qwen") else set()
-    if kinds - {"full_attention", "sliding_attention"}:
-        raise config.unsupported("layer_types")
-    slides = "sliding_attention" in kinds or family == "mistral"
-    if slides and config.get("sliding_window"):
-        return {"'sliding_window'": config.count("sliding_window")}
-    return {}
-
-
-def _architecture(config: Settings, max_context: int | None) -> Architecture:
-    if config.get("hidden_act") not in ("silu", "swish"):
-        raise config.unsupported("hidden_act")
-    family = config.get("model_type")
-    width = config.count("hidden_size")
-    heads = config.count("num_attention_heads")
-    head_dim = config.count("head_dim", width // heads)
-    scaling = Settings(config.get("rope_parameters", {}), config.origin)
-    rope = read_rope(scaling, head_dim, config.count("max_position_embeddings"))
-    biased = family in ("llama", "qwen3") and config.flag("attention_bias")
-    return Architecture(
-        vocabulary=config.count("vocab_size"),
-        width=width,
-        layers=config.count("num_hidden_layers"),
-        heads=heads,
-        kv_heads=config.count("num_key_value_heads", heads),
-        head_dim=head_dim,
-        hidden=config.count("intermediate_size"),
-        norm_eps=config.number("rms_norm_eps"),
-        rope=rope,
-        context=choose_context(max_context, rope, _window(config)),
-        tied=config.flag("tie_word_embeddings"),
-        qkv_bias=biased or family == "qwen2",
-        output_bias=biased,
-        mlp_bias=family == "llama" and config.flag("mlp_bias"),
-        qk_norm=family == "qwen3",
+def _build(config: Any) -> Any:
+    """PyTorch's attention operator cannot cap the scores, so a model that does keeps its spelled-out attention."""
+    is_capped = getattr(config.get_text_config(decoder=True), "attn_logit_softcapping", None)
+    return transformers.AutoModelForCausalLM.from_config(
+        config,
+        dtype=torch.float32,
+        trust_remote_code=False,
+        attn_implementation="eager" if is_capped else None,
+        experts_implementation="eager",
     )
 
 
-def load(name: str, max_context: int | None = None, pretrained: bool = True) -> Decoder:
+@contextlib.contextmanager
+def _refusing(family: str, step: str) -> Iterator[None]:
+    """A family's code can fail in any way."""
+    try:
+        yield
+    except Exception as error:
+        is_ours = isinstance(error, ExportError)
+        cause = str(error) if is_ours else f"{step} fails with {type(error).__name__}: {_one_line(error)}."
+        raise refusal_of_family(family, cause) from error
+
+
+def _load_model(repository: Repository, config: Any, pretrained: bool) -> Any:
+    with _refusing(config.model_type, "building it from config.json"), torch.device("meta"):
+        skeleton = _build(config)
+    require_memory(4 * skeleton.num_parameters())
+    if not pretrained:
+        model = _build(config)
+        randomize_weights(model)
+        return model
+    tensors = read_checkpoint(repository.weight_files())
+    try:
+        return with_checkpoint(skeleton, tensors)
+    except (RuntimeError, ValueError) as error:
+        if isinstance(error, ExportError):
+            raise
+        raise ExportError(
+            f"transformers cannot fit the checkpoint to config.json: {_one_line(error)}. Copy the model again."
+        ) from error
+
+
+@torch.no_grad()
+def with_static_cache(model: Any, context: int, precision: str = "float32") -> CachedModel:
+    """The model is changed, and becomes a part of the result. It is refused unless the cache changes no answer."""
+    model.eval().requires_grad_(False)
+    family, text_config = model.config.model_type, model.config.get_text_config(decoder=True)
+    with _refusing(family, "its own forward pass"):
+        text = trial_text(model.get_input_embeddings().weight.shape[0], context)
+        expected = uncached_logits(model, text)
+        probed = probe_cache(model)
+    require_memory(4 * model.num_parameters(), context * bytes_per_token(probed, precision), context)
+
+    def cached_model(positions: int, kept_as: str) -> CachedModel:
+        return CachedModel(model, StaticCache(probed, positions, kept_as), vocabulary=expected.shape[1]).eval()
+
+    with _refusing(family, "its code, on a static cache,"):
+        fix_frequencies(model)
+        model.set_experts_implementation(experts.IMPLEMENTATION)
+        require_agreement(cached_model(min(context, 2 * text.shape[1]), "float32"), text, expected)
+    trained = trained_positions(text_config)
+    if trained and context > trained and not reaches_last_position(cached_model(context, precision)):
+        raise ExportError(
+            f"the context is {context} tokens, but the model has positions for {trained}. Pass --max-context "
+            f"{trained} or less."
+        )
+    return cached_model(context, precision)
+
+
+def load(name: str, max_context: int | None = None, pretrained: bool = True, cache: str = "float32") -> CachedModel:
+    transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
     repository = Repository(name)
     config = _read_config(repository)
-    shape = _architecture(config, max_context)
-    if not pretrained:
-        return random_decoder(shape)
-    return load_decoder(read_checkpoint(repository.weight_files()), shape, _LAYOUT, config.origin)
+    context = context_for(config.get_text_config(decoder=True), max_context)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        model = _load_model(repository, config, pretrained)
+    return with_static_cache(model, context, cache)

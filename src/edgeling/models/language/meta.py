@@ -85,7 +85,7 @@ def _architecture(params: Settings, vocabulary: int, max_context: int | None) ->
         hidden=_hidden(params),
         norm_eps=params.number("norm_eps", 1e-5),
         rope=rope,
-        context=choose_context(max_context, rope, {}),
+        context=choose_context(max_context, rope.reach, {}),
         tied=params.flag("tie_word_embeddings"),
     )
 

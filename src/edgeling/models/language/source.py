@@ -1,10 +1,10 @@
 """A language model as a command's source: the decoder, what its file carries besides, and calls that try it."""
 
-import itertools
+import contextlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch.export import Dim
@@ -13,12 +13,16 @@ from ...errors import ExportError
 from ...quantize.groupwise import GroupWise
 from ..sources.source import Source
 from . import meta
-from .architecture import Architecture
+from .calls import call_spans
 from .carried import ProgramShape, carried_data
 from .decoder import Decoder
+from .families import compiling_family
 from .repository import Repository
 from .tokenizer_files import from_repository, read_tokenizer
 from .vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from .cached_model import CachedModel
 
 Place = str | os.PathLike[str] | None
 
@@ -32,26 +36,30 @@ _CALIBRATION_CALLS, _CALIBRATION_TOKENS = 12, 32
 
 @dataclass(frozen=True)
 class LanguageSource(Source):
-    model: Decoder
+    model: "Decoder | CachedModel"
+
+    def compiling(self) -> contextlib.AbstractContextManager[None]:
+        if isinstance(self.model, Decoder):
+            return super().compiling()
+        return compiling_family(self.model.model.config.model_type)
 
     def own_calibration(self, recipe: Any) -> list[tuple[Any, ...]] | None:
         """A group-wise recipe only looks for the large features of each layer's input, which any tokens show."""
         if not isinstance(recipe, GroupWise):
             return None
-        shape = self.model.architecture
-        sizes = (_CALIBRATION_CALLS, 1, min(_CALIBRATION_TOKENS, shape.chunk))
-        texts = torch.randint(shape.vocabulary, sizes, generator=torch.Generator().manual_seed(0))
+        sizes = (_CALIBRATION_CALLS, 1, min(_CALIBRATION_TOKENS, self.model.chunk))
+        texts = torch.randint(self.model.vocabulary, sizes, generator=torch.Generator().manual_seed(0))
         return [(tokens, torch.zeros(1, dtype=torch.int64)) for tokens in texts]
 
 
-def _trial_calls(shape: Architecture, vocabulary: Vocabulary | None) -> list[list[Any]]:
+def _trial_calls(shape: "Decoder | CachedModel", vocabulary: Vocabulary | None) -> list[list[Any]]:
     """One text, in runs and in single tokens, so that every call but the first depends on the cache."""
     words = vocabulary.tokenizer.encode(_TRIAL_TEXT).ids if vocabulary else []
     drawn = torch.randint(shape.vocabulary, (sum(_TRIAL_LENGTHS),), generator=torch.Generator().manual_seed(0))
     tokens = [token for token in words if token < shape.vocabulary] + drawn.tolist()
     text = torch.tensor([tokens[: shape.context]])
-    spans = itertools.pairwise(itertools.accumulate(_TRIAL_LENGTHS, initial=0))
-    return [[text[:, start:end], torch.tensor([start])] for start, end in spans if start < shape.context]
+    spans = call_spans(_TRIAL_LENGTHS, shape.context, shape.chunk)
+    return [[text[:, start:end], torch.tensor([start])] for start, end in spans]
 
 
 def load_language_model(
@@ -76,6 +84,7 @@ def _load(
 ) -> LanguageSource:
     vocabulary = None if tokenizer is None else read_tokenizer(os.fspath(tokenizer))
     repository = None
+    decoder: Decoder | CachedModel
     if model == "llama":
         has_checkpoint = checkpoint is not None
         if params is None or has_checkpoint != pretrained:
@@ -89,13 +98,14 @@ def _load(
         repository = Repository(model.removeprefix("hf:"))
         decoder = hugging_face.load(repository.name, max_context, pretrained)
         vocabulary = vocabulary or from_repository(repository)
-    shape = decoder.architecture
+    shape = ProgramShape(decoder.context, decoder.vocabulary, decoder.appends_only)
     # One method, `forward(tokens, start)`, serves prompts and single tokens.
-    tokens, start = torch.zeros(1, 2, dtype=torch.int64), torch.zeros(1, dtype=torch.int64)
+    tokens, start = torch.zeros(1, min(2, decoder.chunk), dtype=torch.int64), torch.zeros(1, dtype=torch.int64)
+    varying = decoder.chunk > 1
     return LanguageSource(
         decoder,
         (tokens, start),
-        dynamic_shapes={"tokens": {1: Dim("length", min=1, max=shape.chunk)}, "start": None},
-        named_data=carried_data(ProgramShape(shape.context, shape.vocabulary), vocabulary, repository),
-        samples=_trial_calls(shape, vocabulary),
+        dynamic_shapes={"tokens": {1: Dim("length", min=1, max=decoder.chunk)}, "start": None} if varying else None,
+        named_data=carried_data(shape, vocabulary, repository),
+        samples=_trial_calls(decoder, vocabulary),
     )

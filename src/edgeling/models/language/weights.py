@@ -12,7 +12,8 @@ from ...runtime.host import installed_memory_bytes
 from .architecture import Architecture
 from .decoder import Decoder
 
-_FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
+MISFIT_CURE = "Give the parameters that belong to this checkpoint."
+FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 _MOST_CACHE_BYTES = 15 * 2**30  # By default the runtime refuses a program that needs over 16 GiB.
 
 
@@ -42,10 +43,8 @@ class _Part:
 
 
 def _parts(shape: Architecture, layout: Layout) -> Iterator[_Part]:
-    def module(ours: str, theirs: str, *sizes: int, bias: bool = False, rotated: bool = False) -> Iterator[_Part]:
+    def module(ours: str, theirs: str, *sizes: int, rotated: bool = False) -> Iterator[_Part]:
         yield _Part(f"{ours}.weight", f"{theirs}.weight", sizes, rotated)
-        if bias:
-            yield _Part(f"{ours}.bias", f"{theirs}.bias", sizes[:1], rotated)
 
     yield from module("embedding", layout.names["embedding"], shape.vocabulary, shape.width)
     for index in range(shape.layers):
@@ -55,50 +54,56 @@ def _parts(shape: Architecture, layout: Layout) -> Iterator[_Part]:
             yield from module(f"{ours}.{role}", theirs[role], shape.width)
         for role, rows in zip("qkv", shape.qkv_widths, strict=True):
             qkv = f"{ours}.attention.qkv"
-            yield from module(qkv, theirs[role], rows, shape.width, bias=shape.qkv_bias, rotated=role != "v")
-        for role in ("q_norm", "k_norm") if shape.qk_norm else ():
-            yield from module(f"{ours}.attention.{role}", theirs[role], shape.head_dim, rotated=True)
+            yield from module(qkv, theirs[role], rows, shape.width, rotated=role != "v")
         sizes = shape.width, shape.qkv_widths[0]
-        yield from module(f"{ours}.attention.output", theirs["output"], *sizes, bias=shape.output_bias)
+        yield from module(f"{ours}.attention.output", theirs["output"], *sizes)
         for role in ("gate", "up"):
             gate_up = f"{ours}.feed_forward.gate_up"
-            yield from module(gate_up, theirs[role], shape.hidden, shape.width, bias=shape.mlp_bias)
-        yield from module(f"{ours}.feed_forward.down", theirs["down"], shape.width, shape.hidden, bias=shape.mlp_bias)
+            yield from module(gate_up, theirs[role], shape.hidden, shape.width)
+        yield from module(f"{ours}.feed_forward.down", theirs["down"], shape.width, shape.hidden)
     yield from module("norm", layout.names["norm"], shape.width)
     if not shape.tied:
         yield from module("head", layout.names["head"], shape.vocabulary, shape.width)
 
 
+def not_floats(name: str, tensor: torch.Tensor) -> ExportError:
+    return ExportError(
+        f"'{name}' is {str(tensor.dtype).removeprefix('torch.')} on {tensor.device}, not dense floats. "
+        "Export the float checkpoint, with --quantize for smaller weights."
+    )
+
+
+def require_finite(name: str, tensor: torch.Tensor) -> None:
+    if tensor.numel() and not torch.stack(torch.aminmax(tensor)).isfinite().all():
+        raise ExportError(f"'{name}' holds a NaN or an infinity. Copy the checkpoint again, or use another.")
+
+
 def _check_fit(tensors: Mapping[str, torch.Tensor], shape: Architecture, layout: Layout, origin: str) -> None:
-    cure = "Give the parameters that belong to this checkpoint."
     unused = {name for name in tensors if not name.endswith(layout.derived)}
     for part in _parts(shape, layout):
         if (tensor := tensors.get(part.name)) is None:
-            raise ExportError(f"the checkpoint lacks '{part.name}', which {origin} calls for. {cure}")
-        if tensor.dtype not in _FLOATS or tensor.layout != torch.strided or tensor.is_meta:
-            raise ExportError(
-                f"'{part.name}' is {str(tensor.dtype).removeprefix('torch.')} on {tensor.device}, not dense floats. "
-                "Export the float checkpoint, with --quantize for smaller weights."
-            )
+            raise ExportError(f"the checkpoint lacks '{part.name}', which {origin} calls for. {MISFIT_CURE}")
+        if tensor.dtype not in FLOATS or tensor.layout != torch.strided or tensor.is_meta:
+            raise not_floats(part.name, tensor)
         if tuple(tensor.shape) != part.shape:
             raise ExportError(
                 f"'{part.name}' is {list(tensor.shape)} in the checkpoint, but {origin} makes it {list(part.shape)}. "
-                f"{cure}"
+                f"{MISFIT_CURE}"
             )
         unused.discard(part.name)
     if unused:
         more = f" and {len(unused) - 1} more" if len(unused) > 1 else ""
-        raise ExportError(f"the checkpoint has '{min(unused)}'{more}, for which {origin} has no place. {cure}")
+        raise ExportError(f"the checkpoint has '{min(unused)}'{more}, for which {origin} has no place. {MISFIT_CURE}")
 
 
-def _check_memory(shape: Architecture) -> None:
-    if shape.cache_bytes > _MOST_CACHE_BYTES:
-        most = _MOST_CACHE_BYTES * shape.context // shape.cache_bytes
+def require_memory(weight_bytes: int, cache_bytes: int = 0, context: int = 0) -> None:
+    if cache_bytes > _MOST_CACHE_BYTES:
+        most = _MOST_CACHE_BYTES * context // cache_bytes
         raise ExportError(
-            f"a cache for {shape.context} tokens takes {shape.cache_bytes:,} bytes, and the limit is "
+            f"a cache for {context} tokens takes {cache_bytes:,} bytes, and the limit is "
             f"{_MOST_CACHE_BYTES:,}. Pass --max-context {most} or less."
         )
-    needed = shape.weight_bytes + 2 * shape.cache_bytes
+    needed = weight_bytes + 2 * cache_bytes
     installed = installed_memory_bytes()
     if needed > installed:
         raise ExportError(
@@ -130,8 +135,7 @@ def _settle_tie(
 
 def _as_float(part: _Part, tensor: torch.Tensor, shape: Architecture, layout: Layout) -> torch.Tensor:
     tensor = tensor.detach().float()
-    if not torch.stack(torch.aminmax(tensor)).isfinite().all():
-        raise ExportError(f"'{part.name}' holds a NaN or an infinity. Copy the checkpoint again, or use another.")
+    require_finite(part.name, tensor)
     if part.rotated and layout.interleaved:
         # Our decoder pairs feature i with i + head_dim / 2, so each head's even rows go before its odd ones.
         return tensor.unflatten(0, (-1, shape.head_dim // 2, 2)).transpose(1, 2).flatten(0, 2)
@@ -157,7 +161,7 @@ def load_decoder(tensors: dict[str, torch.Tensor], shape: Architecture, layout: 
     """`origin` names the file that `shape` came from."""
     tensors, shape = _settle_tie(tensors, shape, layout, origin)
     _check_fit(tensors, shape, layout, origin)
-    _check_memory(shape)
+    require_memory(shape.weight_bytes, shape.cache_bytes, shape.context)
     grouped: dict[str, list[_Part]] = {}
     for part in _parts(shape, layout):
         grouped.setdefault(part.parameter, []).append(part)
@@ -170,17 +174,13 @@ def load_decoder(tensors: dict[str, torch.Tensor], shape: Architecture, layout: 
 
 def random_decoder(shape: Architecture) -> Decoder:
     """Seeded, and scaled so that every layer shows in the logits."""
-    _check_memory(shape)
+    require_memory(shape.weight_bytes, shape.cache_bytes, shape.context)
     generator = torch.Generator().manual_seed(0)
     with torch.device("meta"):
         sizes = {name: parameter.shape for name, parameter in Decoder(shape).named_parameters()}
     parameters = {}
     for name, size in sizes.items():
-        if len(size) == 2:
-            mean, deviation = 0.0, size[1] ** -0.5
-        elif name.endswith("weight"):  # Of a norm.
-            mean, deviation = 1.0, 0.1
-        else:
-            mean, deviation = 0.0, 0.1
+        is_norm = len(size) == 1
+        mean, deviation = (1.0, 0.1) if is_norm else (0.0, size[1] ** -0.5)
         parameters[name] = torch.empty(size, dtype=torch.float32).normal_(mean, deviation, generator=generator)
     return _assemble(shape, parameters)

@@ -1,5 +1,6 @@
 """A model as a command found it."""
 
+import contextlib
 import copy
 import inspect
 import logging
@@ -84,6 +85,10 @@ class Source:
     def own_calibration(self, recipe: Any) -> list[tuple[Any, ...]] | None:
         """Samples that serve this recipe where the user gives none. Only some kinds of model can make any."""
         return None
+
+    def compiling(self) -> contextlib.AbstractContextManager[None]:
+        """It is compiled within this, so that a source can say in its own terms why that failed."""
+        return contextlib.nullcontext()
 
     def example(self) -> list[Any]:
         """The example inputs, flat."""
