@@ -13,7 +13,7 @@ constexpr int64_t kMostMovedBoxes = 1000;
 template <class T>
 struct Candidate {
   T left, top, right, bottom;
-  int64_t index;
+  int64_t rank;  // Its place when all boxes are ordered by score.
   double label;
 
   T area() const { return (right - left) * (bottom - top); }
@@ -34,18 +34,19 @@ void move_classes_apart(Candidate<T>* boxes, int64_t count, const T* corners) {
   for (int64_t i = 0; i < 4 * count; ++i) largest = math::maximum(largest, corners[i]);
   for (Candidate<T>& box : Span<Candidate<T>>{boxes, static_cast<size_t>(count)}) {
     const T shift = static_cast<T>(box.label) * (largest + 1);
-    box = {box.left + shift, box.top + shift, box.right + shift, box.bottom + shift, box.index, 0};
+    box = {box.left + shift, box.top + shift, box.right + shift, box.bottom + shift, box.rank, 0};
   }
 }
 
-// The boxes come best first. Gathers those that stay at the front, and returns their number.
+// The boxes come class by class, each best first. Gathers those that stay at the front, and returns their number.
 template <class T>
 int64_t keep_best(Candidate<T>* boxes, int64_t count, double threshold) {
-  int64_t kept = 0;
+  int64_t kept = 0, first_of_class = 0;
   for (int64_t i = 0; i < count; ++i) {
+    if (kept > 0 && boxes[kept - 1].label != boxes[i].label) first_of_class = kept;
     bool suppressed = false;
-    for (int64_t k = 0; k < kept && !suppressed; ++k) {
-      suppressed = boxes[k].label == boxes[i].label && intersection_over_union(boxes[k], boxes[i]) > threshold;
+    for (int64_t k = first_of_class; k < kept && !suppressed; ++k) {
+      suppressed = intersection_over_union(boxes[k], boxes[i]) > threshold;
     }
     if (!suppressed) boxes[kept++] = boxes[i];
   }
@@ -61,6 +62,7 @@ Status suppress(Context& ctx, const Tensor& boxes, const Tensor& scores, const T
   EL_REQUIRE(out.dtype == DType::kInt64, "the result is {}, but must be int64", out.dtype);
   const Staged<double> staged_scores(ctx, scores), staged_labels(ctx, labels);
   Entry* order = ctx.scratch<Entry>(count);
+  Entry* by_class = ctx.scratch<Entry>(count);
   Entry* spare = ctx.scratch<Entry>(count);
   return with_float_type(boxes.dtype, [&](auto zero) {
     using T = decltype(zero);
@@ -71,15 +73,23 @@ Status suppress(Context& ctx, const Tensor& boxes, const Tensor& scores, const T
     const double *score_of = staged_scores.load(), *label_of = staged_labels.load();
     for (int64_t i = 0; i < count; ++i) order[i] = {~key_of(score_of[i]), i};  // From the highest score down.
     sort_entries(order, count, spare);
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t index = order[i].index;
-      const T* box = corners + 4 * index;
-      candidates[i] = {box[0], box[1], box[2], box[3], index, labels ? label_of[index] : 0};
+    const bool moves_boxes = labels && count <= kMostMovedBoxes;
+    for (int64_t rank = 0; rank < count; ++rank) {
+      by_class[rank] = {labels && !moves_boxes ? key_of(label_of[order[rank].index]) : 0, rank};
     }
-    if (labels && count <= kMostMovedBoxes) move_classes_apart(candidates, count, corners);
+    sort_entries(by_class, count, spare);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t rank = by_class[i].index, index = order[rank].index;
+      const T* box = corners + 4 * index;
+      candidates[i] = {box[0], box[1], box[2], box[3], rank, labels ? label_of[index] : 0};
+    }
+    if (moves_boxes) move_classes_apart(candidates, count, corners);
     const int64_t kept = keep_best(candidates, count, threshold);
     EL_TRY(ctx.resize(out, Shape::of(kept)));
-    for (int64_t i = 0; i < kept; ++i) out.as<int64_t>()[i] = candidates[i].index;
+    Entry* by_rank = by_class;
+    for (int64_t i = 0; i < kept; ++i) by_rank[i] = {key_of(candidates[i].rank), order[candidates[i].rank].index};
+    sort_entries(by_rank, kept, spare);
+    for (int64_t i = 0; i < kept; ++i) out.as<int64_t>()[i] = by_rank[i].index;
     return kOk;
   });
 }
