@@ -132,3 +132,37 @@ def test_inputs_that_share_a_dim_are_tried_at_one_size_together(most):
     batch = {0: Dim("batch", min=1, max=most)}
     calls = [(torch.randn(size, 3), torch.randn(size, 3)) for size in (2, 1)]
     check(masked, *calls, dynamic_shapes=(batch, batch))
+
+
+def load_for_images(function, **settings):
+    module = Function(function, layer=torch.nn.Conv2d(3, 4, 3, stride=8, padding=1))
+    sides = {2: Dim.DYNAMIC(min=2, max=64), 3: Dim.DYNAMIC(min=2, max=64)}
+    program = edgeling.export(module, (torch.randn(1, 3, 20, 28),), dynamic_shapes=((sides,),), **settings)
+    return module, edgeling.load(program.buffer)
+
+
+def grid_of(m, x):
+    features = m.layer(x)
+    lines, columns = torch.meshgrid(*map(torch.arange, features.shape[2:]), indexing="ij")
+    return features.flatten(2) + lines.reshape(-1) * columns.reshape(-1)
+
+
+@pytest.mark.parametrize("recipe", [None, "int8"])
+def test_a_feature_map_may_shrink_to_one_pixel(recipe):
+    module, model = load_for_images(grid_of, quantize=recipe, calibration=recipe and [torch.randn(1, 3, 64, 64)])
+    for size in ((8, 64), (64, 8), (2, 2)):
+        x = torch.randn(1, 3, *size)
+        torch.testing.assert_close(model(x), module(x), rtol=0, atol=0.1 if recipe else 1e-5)
+
+
+@pytest.mark.parametrize("recipe", [None, "int8"])
+def test_a_model_that_treats_a_single_line_apart_is_refused_there(recipe):
+    def branch(m, x):
+        features = grid_of(m, x)
+        return features if m.layer(x).shape[2] > 1 else -features
+
+    with pytest.warns(UserWarning, match=r"shape\[2\].*must hold"):
+        _, model = load_for_images(branch, quantize=recipe, calibration=recipe and [torch.randn(1, 3, 64, 64)])
+    assert model(torch.randn(1, 3, 9, 64)).shape == (1, 4, 16)
+    with pytest.raises(edgeling.InputError, match="9 to 64"):
+        model(torch.randn(1, 3, 8, 64))

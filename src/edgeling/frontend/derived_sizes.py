@@ -19,13 +19,15 @@ def _excludes_only_one(guard: Any) -> bool:
     """Whether it says no more than that some size is not 1."""
     if isinstance(guard, sympy.And | sympy.Or):
         return all(map(_excludes_only_one, guard.args))
-    if isinstance(guard, sympy.Ne | sympy.Gt):
-        return guard.rhs == 1
-    return isinstance(guard, sympy.Ge) and guard.rhs == 2
+    if isinstance(guard, sympy.Gt | sympy.Lt):
+        return guard.lts == 1  # Its lesser side.
+    if isinstance(guard, sympy.Ge | sympy.Le):
+        return guard.lts == 2
+    return isinstance(guard, sympy.Ne) and 1 in guard.args
 
 
 def _breaking_points(guard: Any, example: Point, least: Point) -> Iterator[Point]:
-    """For each of its variables, the largest size that breaks it, with the others as in the example and at their least."""
+    """The largest size of each variable that breaks it, with the others as in the example, and at their least."""
     for variable in sorted(guard.free_symbols, key=str):
         for others in (example, least):
             alone = guard.xreplace({other: sympy.Integer(size) for other, size in others.items() if other != variable})
