@@ -4,6 +4,7 @@ With --sentences, the cosine between int8 and float sentence embeddings of a tex
 """
 
 import argparse
+import dataclasses
 import sys
 import tempfile
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from edgeling.models.image_folder import ImageFolder
 from edgeling.models.images import IMAGE_SUFFIXES, find_files
 from edgeling.models.sources import Options, Source, load_source
 from edgeling.quantize import convert, prepare
+from edgeling.quantize.recipe import resolve
 
 Run = Callable[..., Any]
 
@@ -92,12 +94,17 @@ def encoder_rows(model: str, options: argparse.Namespace) -> list[dict[str, Any]
     source, tokenizer = load_source(model, Options()), AutoTokenizer.from_pretrained(model.removeprefix("hf:"))
     encoded = [tokenizer(text, return_tensors="pt") for text in options.sentences.read_text().splitlines()]
     samples = [tuple(tokens[name] for name in source.kwargs) for tokens in encoded]
-    run, cosines = ours(source, samples[::2], options), []
+    recipe = options.recipe
+    if options.float_tables:
+        recipe = dataclasses.replace(resolve(recipe), operators={"embedding": None})
+    program = edgeling.export(source.model, source.example_inputs(), quantize=recipe, calibration=samples[::2])
+    run, cosines = edgeling.load(program.buffer, threads=1), []
     for sample in samples[1::2]:
         expected = source.module()(**dict(zip(source.kwargs, sample, strict=True)))[0][0].mean(0).numpy()
         actual = first_output(run, *sample)[0].mean(0)
         cosines.append(expected @ actual / np.linalg.norm(expected) / np.linalg.norm(actual))
     row = {"Model": model, "Recipe": options.recipe, "Sentences": str(len(cosines))}
+    row["File"] = f"{len(program.buffer) / 1e6:.1f} MB"
     return [row | {"Mean cosine": f"{np.mean(cosines):.4f}", "Least cosine": f"{min(cosines):.4f}"}]
 
 
@@ -110,6 +117,7 @@ def main() -> None:
     parser.add_argument("--classes", type=Path, help="as for `edgeling eval`")
     parser.add_argument("--sentences", type=Path, nargs="?", const=SENTENCES, help="one a line; there is a default")
     parser.add_argument("--recipe", default="int8", help="ours")
+    parser.add_argument("--float-tables", action="store_true", help="with --sentences, keep embedding tables in float")
     parser.add_argument("--engines", nargs="+", default=[OURS, "executorch"], choices=[OURS, "executorch"])
     parser.add_argument("--in-pytorch", action="store_true", help="run our converted graph in PyTorch, not the runtime")
     options = parser.parse_args()

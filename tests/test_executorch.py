@@ -115,6 +115,15 @@ def test_their_files_on_both_runtimes(case):
     assert_their_runtime_agrees(data, module, calls)
 
 
+def test_our_int8_table_on_their_runtime():
+    pytest.importorskip("executorch.kernels.quantized")
+    table, tokens = nn.Embedding(8192, 32).eval(), torch.randint(8192, (2, 5))
+    data = edgeling.export(table, (tokens,), "portable", quantize="int8-dynamic").buffer
+    (theirs,) = portable_lib._load_for_executorch_from_buffer(data).forward((tokens,))
+    assert len(data) < table.weight.nbytes / 3
+    assert_matches(theirs, edgeling.load(data)(tokens))
+
+
 def test_their_channels_last_file_takes_any_layout():
     module = Function(lambda m, x: m.conv(x).relu() + 1, conv=nn.Conv2d(3, 4, 3)).to(memory_format=torch.channels_last)
     image = torch.randn(2, 3, 6, 5)

@@ -58,6 +58,8 @@ class Descriptor:
     """Where `bench --against-pytorch` runs PyTorch, if this machine has that device."""
     quantizes_recurrent_layers: bool = False
     """Whether `export` quantizes LSTM, GRU and RNN layers for it. It must then lower them as target `cpu` does."""
+    quantizes_tables: bool = False
+    """Whether `export` stores large embedding tables as int8 for it. It must then apply `passes.lookups`."""
 
     @property
     def name(self) -> str:

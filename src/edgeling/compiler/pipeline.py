@@ -17,7 +17,7 @@ from ..tasks.declarations import Declaration
 from .edge import EdgeProgram, to_edge
 from .metadata import checked_metadata
 from .program import Program
-from .recipes import quantizes_recurrent_layers, recipe_for, target_for
+from .recipes import quantizes_recurrent_layers, quantizes_tables, recipe_for, target_for
 from .task import TaskCompiler, implied_task
 
 
@@ -59,7 +59,9 @@ def _quantize(
         return edge._restarted(graphs), reports
     if isinstance(target, targets.ExpandingTarget):
         programs = {name: target.expand(program) for name, program in programs.items()}
-    results = quantize_programs(programs, recipe, calibration, quantizes_recurrent_layers(target))
+    results = quantize_programs(
+        programs, recipe, calibration, quantizes_recurrent_layers(target), quantizes_tables(target)
+    )
     edge = to_edge({name: program for name, (program, _) in results.items()})
     return edge, {name: report for name, (_, report) in results.items()}
 

@@ -32,9 +32,20 @@ def recipe_for(target: targets.Target, quantize: Any) -> Any:
     return recipe.resolve(chosen)
 
 
-def quantizes_recurrent_layers(target: targets.Target) -> bool:
+def _own_descriptor(target: targets.Target) -> catalog.Descriptor | None:
+    """None for a target that is not installed, even if it has the name of one that is."""
     descriptor = catalog.descriptors().get(target.name)
-    return descriptor is not None and type(target) is descriptor.target and descriptor.quantizes_recurrent_layers
+    return descriptor if descriptor is not None and type(target) is descriptor.target else None
+
+
+def quantizes_recurrent_layers(target: targets.Target) -> bool:
+    descriptor = _own_descriptor(target)
+    return descriptor is not None and descriptor.quantizes_recurrent_layers
+
+
+def quantizes_tables(target: targets.Target) -> bool:
+    descriptor = _own_descriptor(target)
+    return descriptor is not None and descriptor.quantizes_tables
 
 
 def _require_group_wise_kernels(target: targets.Target) -> None:
@@ -49,8 +60,8 @@ def _require_group_wise_kernels(target: targets.Target) -> None:
 
 def _require_listed(target: targets.Target, name: str) -> None:
     """A target that is not installed has no descriptor, and may be given any recipe."""
-    descriptor = catalog.descriptors().get(target.name)
-    if descriptor is None or type(target) is not descriptor.target or name in descriptor.recipes:
+    descriptor = _own_descriptor(target)
+    if descriptor is None or name in descriptor.recipes:
         return
     if not descriptor.recipes:
         raise ExportError(f"target '{target.name}' computes in float. Export without quantizing.")

@@ -23,7 +23,7 @@ def _is_random(name: str) -> bool:
 def is_pure(node: Node) -> bool:
     """Whether equal arguments are known to give equal results. A user's own operator is not."""
     namespace = node.operator.name.partition(".")[0]
-    if namespace == "edgeling":
+    if namespace in ("edgeling", "quantized_decomposed"):  # PyTorch itself does not know all of the latter.
         return True
     if namespace not in PYTORCH_NAMESPACES or not node.operator.file_name:
         return False

@@ -12,6 +12,7 @@ from torchao.quantization.pt2e.observer import ObserverBase
 from ..decibels import Powers
 from ..ir.torch_defaults import standard_defaults
 from . import ranges
+from .balancing import balanced_levels
 from .recipe import Activations, Weights
 
 decomposed = torch.ops.quantized_decomposed
@@ -44,7 +45,10 @@ class Observer(ObserverBase):
     def rounded(self, x: torch.Tensor) -> torch.Tensor:
         shape = [-1 if axis == self.ch_axis else 1 for axis in range(x.dim())]
         scale, zero = (parameter.reshape(shape) for parameter in self.calculate_qparams())
-        return (x * (1 / scale)).round_().clamp_(self.quant_min - zero, self.quant_max - zero).mul_(scale)
+        return self._whole(x * (1 / scale)).clamp_(self.quant_min - zero, self.quant_max - zero).mul_(scale)
+
+    def _whole(self, steps: torch.Tensor) -> torch.Tensor:
+        return steps.round_()
 
 
 class WeightObserver(Observer):
@@ -52,6 +56,10 @@ class WeightObserver(Observer):
 
     def __init__(self, weights: Weights, axis: int, **_spec: Any) -> None:
         super().__init__(ranges.for_weights(weights, axis))
+        self.balances_kernels = False
+
+    def _whole(self, steps: torch.Tensor) -> torch.Tensor:
+        return balanced_levels(steps) if self.balances_kernels else steps.round_()
 
 
 class ActivationObserver(Observer):

@@ -135,4 +135,4 @@ def layer_name(node: Node) -> str:
     if not path:
         return node.name
     class_name = kind.rpartition(".")[2]
-    return path if re.search("Conv|Linear", class_name) else f"{path}:{node.name}"
+    return path if re.search("Conv|Linear|Embedding$", class_name) else f"{path}:{node.name}"

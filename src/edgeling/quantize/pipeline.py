@@ -49,11 +49,12 @@ def quantize_programs(
     recipe: str | Recipe,
     calibration: Iterable[Any] | None,
     with_recurrent_layers: bool = False,
+    with_tables: bool = False,
 ) -> dict[str, tuple[ExportedProgram, Report]]:
     recipe = resolve(recipe)
     by_method = samples_by_method(programs, calibration)
     refuse_lost_handovers(programs)  # After quantization it would be too late: the attributes have become buffers.
-    modules = insert_observers(list(programs.values()), recipe, with_recurrent_layers)
+    modules = insert_observers(list(programs.values()), recipe, with_recurrent_layers, with_tables)
     return {
         name: _quantize(prepared, exported, recipe, by_method.get(name))
         for (name, exported), prepared in zip(programs.items(), modules, strict=True)
@@ -64,11 +65,9 @@ def _quantize(
     prepared: GraphModule, exported: ExportedProgram, recipe: Recipe, calibration: Iterable[Any] | None
 ) -> tuple[ExportedProgram, Report]:
     samples = _calibrate(prepared, calibration)
-    comparison = Comparison(prepared, samples or [example_of(exported)])
+    comparison = Comparison(prepared, samples or [example_of(exported)], output_names(exported))
     keep_float = [] if recipe.min_sqnr is None else comparison.fewest_float_layers(recipe.min_sqnr, _SEARCH_SAMPLES)
-    report = _report(
-        comparison, keep_float, output_names(exported), measured_on(exported, len(samples)), recipe.min_sqnr
-    )
+    report = _report(comparison, keep_float, measured_on(exported, len(samples)), recipe.min_sqnr)
     converted = convert_graph(prepared, select(prepared, keep_float))
     set_state(converted, context_of(prepared).state, copy=False)  # Methods share a buffer by its memory.
     return recapture(converted, exported), report
@@ -93,27 +92,26 @@ def _calibrate(prepared: GraphModule, calibration: Iterable[Any] | None) -> list
     return kept
 
 
-def _report(
-    comparison: Comparison, keep_float: list[str], outputs: list[str], measurement: str, min_sqnr: float | None
-) -> Report:
+def _report(comparison: Comparison, keep_float: list[str], measurement: str, min_sqnr: float | None) -> Report:
     prepared = comparison.prepared
-    names = context_of(prepared).layers
+    names, tables = context_of(prepared).layers, context_of(prepared).tables
     in_control_flow = context_of(prepared).layers_in_control_flow
     layers = quantized_layers(prepared, select(prepared, keep_float))
     dynamic = sum(is_dynamic(prepared, layer) for layer in layers)
     quantized = {layer.name for layer in layers}
-    sqnr = {outputs[index]: value for index, value in comparison.sqnr(keep_float).items()}
+    sqnr = {comparison.output_names[index]: value for index, value in comparison.sqnr(keep_float).items()}
     poor = {name: value for name, value in sqnr.items() if value < POOR_SQNR and min_sqnr is None}
-    ranked = list(comparison.rank(_BLAME_SAMPLES).items())[:_LAYERS_BLAMED] if poor else []
+    ranked = comparison.most_harmful(_LAYERS_BLAMED, _BLAME_SAMPLES) if poor else {}
     report = Report(
         sqnr=sqnr,
         static_layers=len(layers) - dynamic,
         dynamic_layers=dynamic,
         float_layers=[name for layer, name in names.items() if layer not in quantized] + in_control_flow,
-        worst_layers={names[layer]: value for layer, value in ranked},
+        worst_layers={(names | tables)[layer]: value for layer, value in ranked.items()},
         measured_on=measurement,
         unreached_layers=unreached_layers(prepared),
         control_flow_layers=in_control_flow,
+        tables=list(dict.fromkeys(name for lookup, name in tables.items() if lookup not in keep_float)),
     )
     report.log(len(names) + len(in_control_flow))
     if report.float_layers:
@@ -126,7 +124,7 @@ def _report(
             "in float with `--min-sqnr DB` or `Recipe(min_sqnr=...)`.",
             stacklevel=2,
         )
-    elif not names:
+    elif not names and not tables:
         warnings.warn(
             "no layer was quantized. Quantization applies to float32 linear layers and, unless it is dynamic, to "
             "convolutions, outside of control flow.",

@@ -18,6 +18,7 @@ from ..frontend.programs import fake_mode_of, guards_of
 from ..ir.torch_defaults import standard_defaults
 from ..ops.quantized_names import is_quantized
 from .annotation import ANNOTATION, PlacementQuantizer
+from .balancing import reads_an_image
 from .bias_correction import MeanProbe
 from .constants import constant
 from .control_flow import layers_in_control_flow
@@ -28,6 +29,7 @@ from .overrides import check_overrides
 from .placement import place
 from .recipe import Recipe
 from .recurrent import split_recurrent_layers
+from .tables import choose_lookups, probe_lookups
 
 TOKEN_OBSERVER = "token_observer"
 _CONTEXT = "edgeling_quantization"
@@ -39,6 +41,9 @@ class Context:
 
     layers: dict[str, str]
     """The name to show for each layer that is to be quantized."""
+
+    tables: dict[str, str]
+    """Likewise for each lookup in an embedding table."""
 
     layers_in_control_flow: list[str]
     """The names of those that no observer can reach."""
@@ -61,7 +66,7 @@ def context_of(prepared: GraphModule) -> Context:
 
 
 def insert_observers(
-    programs: Sequence[ExportedProgram], recipe: Recipe, with_recurrent_layers: bool = False
+    programs: Sequence[ExportedProgram], recipe: Recipe, with_recurrent_layers: bool = False, with_tables: bool = False
 ) -> list[GraphModule]:
     """A prepared module for each method of one model."""
     # Rounding a tensor makes a copy, which would cut it off from in-place operators: make the graphs functional first.
@@ -83,19 +88,22 @@ def insert_observers(
         module.meta["fake_mode"] = fake_mode_of(module)
         if with_recurrent_layers:
             split_recurrent_layers(module, recipe)
-    return [_prepare(module, exported, recipe) for module, exported in zip(modules, programs, strict=True)]
+    return [_prepare(module, exported, recipe, with_tables) for module, exported in zip(modules, programs, strict=True)]
 
 
-def _prepare(module: GraphModule, exported: ExportedProgram, recipe: Recipe) -> GraphModule:
+def _prepare(module: GraphModule, exported: ExportedProgram, recipe: Recipe, with_tables: bool) -> GraphModule:
     fold(module)  # This runs parts of the model, and so keeps the user's default dtype.
     with standard_defaults():
-        return _add_observers(module, exported, recipe)
+        return _add_observers(module, exported, recipe, with_tables)
 
 
-def _add_observers(module: GraphModule, exported: ExportedProgram, recipe: Recipe) -> GraphModule:
+def _add_observers(module: GraphModule, exported: ExportedProgram, recipe: Recipe, with_tables: bool) -> GraphModule:
     in_control_flow = layers_in_control_flow(module)
     placement = place(module.graph, recipe)
+    lookups = choose_lookups(module, recipe, placement.layers) if with_tables else []
     axes = {layer: channel_axis(layer) for layer, settings in placement.layers.items() if _corrects(layer, settings)}
+    # The other placements stand for PyTorch's and vendors' own flows, which round each weight to the nearest level.
+    first_layers = set(filter(reads_an_image, axes)) if recipe.fuse and not recipe.integer_only else set()
     prepared = with_batch_norms_hidden(partial(prepare_pt2e, quantizer=PlacementQuantizer(placement, recipe)), module)
 
     prepared.add_module(TOKEN_OBSERVER, TokenObserver())
@@ -104,18 +112,23 @@ def _add_observers(module: GraphModule, exported: ExportedProgram, recipe: Recip
         observer = module_at(prepared, node)
         if isinstance(observer, WeightObserver):
             _observe_weight(prepared, node, observer)
+            observer.balances_kernels = not first_layers.isdisjoint(node.users)
         elif name_of(node) in CONCATS and is_float(node):
             _probe_parts(prepared, node)
         elif node in axes:
             prepared.add_module(mean_probe_name(node), MeanProbe(axes[node]))
             with prepared.graph.inserting_before(node):
                 prepared.graph.call_module(mean_probe_name(node), node.args[:1])
+    probe_lookups(prepared, lookups)
     prepared.recompile()
 
     layers = {node.name: layer_name(node) for node in placement.layers}
+    tables = {node.name: layer_name(node) for node in lookups}
     buffers = [str(node.target) for node in prepared.graph.find_nodes(op="get_attr") if is_state(node)]
     state = {name: operator.attrgetter(name)(prepared).detach() for name in buffers}
-    prepared.meta[_CONTEXT] = Context(layers, in_control_flow, _owners(prepared, layers), state, guards_of(exported))
+    prepared.meta[_CONTEXT] = Context(
+        layers, tables, in_control_flow, _owners(prepared, layers), state, guards_of(exported)
+    )
     set_state(prepared, state)
     return prepared
 

@@ -35,10 +35,14 @@ class Report:
     control_flow_layers: list[str] = field(default_factory=list)
     """Those of `float_layers` that lie inside `torch.cond` or a loop."""
 
+    tables: list[str] = field(default_factory=list)
+    """The embeddings whose tables are stored as int8."""
+
     def log(self, layer_count: int) -> None:
         quantized = self.static_layers + self.dynamic_layers
         figures = f"{listed(self.sqnr)}, measured on {self.measured_on}" if self.sqnr else "not measured"
-        log.info(f"Quantized {quantized} of {layer_count} layers. SQNR against float: {figures}")
+        tables = f", and the table of {', '.join(self.tables)}" if self.tables else ""
+        log.info(f"Quantized {quantized} of {layer_count} layers{tables}. SQNR against float: {figures}")
 
 
 def measured_on(exported: ExportedProgram, sample_count: int) -> str:

@@ -20,6 +20,7 @@ from .operators import CONCATS, SPLITS, keeps_values, name_of, operands
 from .preparation import TOKEN_OBSERVER, context_of, mean_probe_name, module_at
 from .reach import unreached_observers
 from .recurrent import round_state
+from .tables import TABLE_PROBE
 
 # Beyond this ratio between its parts, a concatenation leaves the smallest part under 16 of its 256 levels.
 _CONCAT_RANGE_RATIO = 16
@@ -27,7 +28,7 @@ _CONCAT_RANGE_RATIO = 16
 
 @standard_defaults()
 def select(prepared: GraphModule, keep_float: Collection[str] = ()) -> Graph:
-    """A copy of the graph in which each remaining observer is to be converted. Layers go by node name."""
+    """A copy of the graph in which each remaining observer is to be converted. Layers and tables go by node name."""
     context_of(prepared)  # It refuses a module that was not prepared.
     graph = copy.deepcopy(prepared.graph)
     observers = _activation_observers(prepared, graph)
@@ -37,6 +38,10 @@ def select(prepared: GraphModule, keep_float: Collection[str] = ()) -> Graph:
     unfit |= unreached_observers(graph, observers)
     static_layers = _settle_layers(prepared, graph, keep_float, unfit)
     _remove_needless_observers(prepared, graph, static_layers, unfit)
+    for probe in graph.find_nodes(op="call_module", target=TABLE_PROBE):
+        if probe.args[0].name in keep_float:
+            probe.replace_all_uses_with(probe.args[0])
+            graph.erase_node(probe)
     share_concat_scales(prepared, graph)
     return graph
 

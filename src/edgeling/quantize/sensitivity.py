@@ -1,7 +1,9 @@
 """How far quantization moves a model's outputs, and which layers are to blame."""
 
 import bisect
+import functools
 import logging
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -10,11 +12,15 @@ from torch.fx import Graph, GraphModule, Interpreter
 
 from ..decibels import EXACT_DB, pooled_sqnr
 from ..errors import ExportError
+from .detections import comparable_rows
 from .preparation import context_of, set_state
 from .samples import Sample
 from .selection import quantized_layers, select
 
 log = logging.getLogger(__name__)
+
+_FIRST_GROUPS = 10
+_MOST_RANKED_SINGLY = 30  # A search among more layers than this takes fewer runs than there are layers.
 
 
 class Run(Interpreter):
@@ -53,15 +59,16 @@ def _copies(values: Any) -> list[Any]:
 class Comparison:
     """Simulates quantization on a few samples, against the float model."""
 
-    def __init__(self, prepared: GraphModule, samples: list[Sample]) -> None:
-        self.prepared, self.samples = prepared, samples
+    def __init__(self, prepared: GraphModule, samples: list[Sample], output_names: list[str]) -> None:
+        self.prepared, self.samples, self.output_names = prepared, samples, output_names
         self.expected = list(map(_Float(prepared), samples))
         self.layers = [node.name for node in quantized_layers(prepared, select(prepared))]
+        self.layers += context_of(prepared).tables
 
     def sqnr(self, keep_float: Collection[str] = (), samples: int | None = None) -> dict[int, float]:
         """Decibels for each floating-point output, by its position."""
         actual = list(map(_Rounded(self.prepared, select(self.prepared, keep_float)), self.samples[:samples]))
-        return sqnr_by_output(self.expected[:samples], actual)
+        return sqnr_by_output(self.expected[:samples], actual, self.output_names)
 
     def worst(self, keep_float: Collection[str] = (), samples: int | None = None) -> float:
         return min(self.sqnr(keep_float, samples).values(), default=EXACT_DB)
@@ -72,6 +79,24 @@ class Comparison:
         log.info(f"Measuring the sensitivity of {len(layers)} layers")
         alone = {layer: self.worst(set(self.layers) - {layer}, samples) for layer in layers}
         return dict(sorted(alone.items(), key=lambda item: item[1]))
+
+    def most_harmful(self, count: int, samples: int) -> dict[str, float]:
+        """The head of `rank`, as far as a search finds it whose runs grow only with the logarithm of the layers.
+
+        Neighbouring layers are measured as a group. The `count` most harmful groups are halved, again and again.
+        """
+
+        @functools.cache
+        def alone(group: tuple[str, ...]) -> float:
+            return self.worst(set(self.layers) - set(group), samples)
+
+        size = math.ceil(len(self.layers) / _FIRST_GROUPS) if len(self.layers) > _MOST_RANKED_SINGLY else 1
+        groups = [tuple(self.layers[start : start + size]) for start in range(0, len(self.layers), size)]
+        while True:
+            groups = sorted(groups, key=alone)[:count]
+            if all(len(group) == 1 for group in groups):
+                return {group[0]: alone(group) for group in groups}
+            groups = [half for group in groups for half in (group[: len(group) // 2], group[len(group) // 2 :]) if half]
 
     def fewest_float_layers(self, min_sqnr: float, samples: int) -> list[str]:
         """Layers to keep in float so that every output reaches the figure.
@@ -103,12 +128,12 @@ class Comparison:
         return kept
 
 
-def sqnr_by_output(expected: list[list[Any]], actual: list[list[Any]]) -> dict[int, float]:
+def sqnr_by_output(expected: list[list[Any]], actual: list[list[Any]], names: list[str]) -> dict[int, float]:
     """From the flat outputs of some calls: each floating-point one's SQNR over all of the calls, by its position."""
     figures = {}
     for index, first in enumerate(expected[0]):
         if isinstance(first, torch.Tensor) and first.is_floating_point():
-            pairs = ((want[index], have[index]) for want, have in zip(expected, actual, strict=True))
+            pairs = (comparable_rows(names, want, have, index) for want, have in zip(expected, actual, strict=True))
             figures[index] = pooled_sqnr(_comparable(want, have) for want, have in pairs)
     return figures
 

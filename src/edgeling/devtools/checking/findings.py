@@ -9,6 +9,7 @@ import torch
 
 from ...decibels import EXACT_DB, HUGE, widened
 from ...format.bundle import Tolerance
+from ...quantize.detections import comparable_rows
 from ..compare import FEW, LEAST_QUANTIZED_SQNR, Comparison, compare, describe_reference, is_numeric, least_sqnr
 from . import loss
 from .disturbance import with_float_activations
@@ -16,7 +17,7 @@ from .inputs import shuffled
 from .loss import Loss
 from .reference import Reference
 from .report import OutputCheck
-from .subject import Subject, Trial, run_graph
+from .subject import Results, Subject, Trial, run_graph
 
 _WEAK_SQNR = 10.0
 _SHUFFLES = 4
@@ -49,16 +50,19 @@ class Findings:
     def only_nan(self) -> bool:
         return self._references == {"is all NaN"}
 
-    def add(self, reference: Reference, position: int, actual: Any, again: bool) -> None:
+    def add(self, reference: Reference, position: int, results: Results, again: bool) -> None:
         """`again` marks a call that is repeated after a reset."""
         trial = reference.trials[position]
         if again:
             trial = replace(trial, label=f"{trial.label}, after a reset", given=False)
-        expected, in_float = reference.expected[position][self._result], reference.in_float[position][self._result]
+        expected, actual = reference.expected[position][self._result], results[self._result]
+        in_float, kept = reference.in_float[position][self._result], actual
+        if self._lossy:
+            in_float, kept = self._comparable(reference, position, results)
         found, tolerance = self._compare(reference, position, actual)
         to_model = found
         if self._subject.quantized:
-            want, have = loss.as_judged(in_float, self._meaning), loss.as_judged(actual, self._meaning)
+            want, have = loss.as_judged(in_float, self._meaning), loss.as_judged(kept, self._meaning)
             to_model = compare(want, have, Tolerance(-EXACT_DB))
 
         computes_graph: bool | None = found.passed if self._subject.graphs else None
@@ -66,15 +70,20 @@ class Findings:
         if problem and self._subject.graphs:
             computes_graph, problem = self._diagnose(reference, position, actual, tolerance, problem)
         elif not problem and self._lossy and not again:
-            problem = self._lost_too_much(reference, position, actual)
+            problem = self._lost_too_much(reference, position, in_float, kept)
         if trial.given:
-            self._given.append((in_float, actual))
+            self._given.append((in_float, kept))
         if np.size(expected):
             self._references.add(describe_reference(expected))
         if found.passed and not again:
             self._note_weakness(trial, found, tolerance)
         problem = problem and f"On {trial.label}: {problem}."
         self._calls.append(_Call(trial, found, tolerance.least_sqnr, to_model, computes_graph, problem))
+
+    def _comparable(self, reference: Reference, position: int, results: Results) -> tuple[Any, Any]:
+        """The model's result and this one, in the rows that tell what is lost."""
+        names = self._subject.result_names(self._method)
+        return comparable_rows(names, reference.in_float[position], results, self._result)
 
     def _compare(self, reference: Reference, position: int, actual: Any) -> tuple[Comparison, Tolerance]:
         expected = reference.expected[position][self._result]
@@ -102,8 +111,8 @@ class Findings:
             return True, f"{problem}. The program computes the captured graph, so capture has changed the model"
         return False, f"{problem}. It differs from the captured graph too, so the fault is in the target or its engine"
 
-    def _lost_too_much(self, reference: Reference, position: int, actual: Any) -> str:
-        trial, in_float = reference.trials[position], reference.in_float[position][self._result]
+    def _lost_too_much(self, reference: Reference, position: int, in_float: Any, actual: Any) -> str:
+        trial = reference.trials[position]
         if not _is_float(in_float) or self._facts.random:
             return ""
         if np.shape(in_float) != np.shape(actual) and self._facts.shape_from_data:
@@ -144,8 +153,8 @@ class Findings:
         trials = reference.trials[0 if self._subject.stateful else position : position + 1]
         for trial in trials:
             results = run_graph(with_float_activations(self._subject.graphs[trial.method]), trial, state)
-        in_float = reference.in_float[position][self._result]
-        found = Loss.of(in_float, results[self._result], self._meaning)
+        in_float, actual = self._comparable(reference, position, results)
+        found = Loss.of(in_float, actual, self._meaning)
         # Weights of four bits lose much by themselves, so this asks for less than it does of the user's calls.
         return found.with_signal(self._usual_signal(trials[-1], in_float)).plain.sqnr < loss.LEAST_SQNR_WITHOUT_OFFSET
 

@@ -144,7 +144,7 @@ class _Progress:
                 continue  # An input that neither of them wrote to.
             if (trial.method, result) not in self._findings:
                 self._findings[trial.method, result] = Findings(self._subject, trial.method, result)
-            self._findings[trial.method, result].add(reference, position, have, again)
+            self._findings[trial.method, result].add(reference, position, actual, again)
 
     def report(self) -> Check:
         findings = list(self._findings.values())

@@ -148,7 +148,7 @@ def _measure(graph: Graph, quantized: Graph, sample: Sequence[Any], names: Seque
         expected, actual = _run(graph, sample), _run(quantized, sample)
     except (RuntimeError, IndexError):  # a saved program has no example, and zeros may not suit it
         return {}
-    return {names[index]: figure for index, figure in sqnr_by_output([expected], [actual]).items()}
+    return {names[index]: figure for index, figure in sqnr_by_output([expected], [actual], names).items()}
 
 
 def _report(graph: Graph, quantized: Graph, sqnr: dict[str, float], measurement: str, recipe: GroupWise) -> Report:

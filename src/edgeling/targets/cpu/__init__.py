@@ -40,4 +40,5 @@ DESCRIPTOR = Descriptor(
     summary="x86 and Arm processors",
     recipes=("int8", "int8-dynamic", "int8-grouped", "int4", "fp16"),
     quantizes_recurrent_layers=True,
+    quantizes_tables=True,
 )

@@ -3,6 +3,7 @@
 from ...ir import Graph, rewrite
 from ...passes import canonical, decompose, has_kernel, layout, shapes, simplify
 from ...passes.duplicates import merge_duplicates
+from ...passes.lookups import look_up_bytes
 from . import (
     attention,
     axes,
@@ -30,7 +31,9 @@ _WHOLE = ("aten.linear.default", "aten.scaled_dot_product_attention.default", "a
 def lower(graph: Graph) -> Graph:
     graph = recurrent.split_recurrent_layers(graph)
     graph = decompose(graph, lambda node: node.operator.name in _WHOLE or has_kernel(node))
-    graph = simplify(rewrite(graph, [*canonical.RULES, *quantized.RULES, pointwise.broadcast_for_expansion]))
+    graph = simplify(
+        rewrite(graph, [*canonical.RULES, *quantized.RULES, look_up_bytes, pointwise.broadcast_for_expansion])
+    )
     graph = rewrite(
         graph, [*attention.RECOGNIZE, *layers.RULES, *pooling.RULES, *norms.RULES, *axes.RULES, *recurrent.RULES]
     )

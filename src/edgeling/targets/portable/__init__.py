@@ -15,7 +15,10 @@ class Portable:
     stock = True
 
     def lower(self, graph: Graph) -> Graph:
-        return graph
+        from ...ir import rewrite
+        from ...passes.lookups import look_up_bytes
+
+        return rewrite(graph, [look_up_bytes])
 
     def supports(self, node: Node) -> bool:
         from ...ops import Trait
@@ -25,4 +28,6 @@ class Portable:
         return has_kernel(node) and Trait.OURS not in node.operator.traits and not exceeds_stock_kernel(node)
 
 
-DESCRIPTOR = Descriptor(target=Portable, summary="ExecuTorch's runtime too", recipes=("int8", "int8-dynamic"))
+DESCRIPTOR = Descriptor(
+    target=Portable, summary="ExecuTorch's runtime too", recipes=("int8", "int8-dynamic"), quantizes_tables=True
+)
