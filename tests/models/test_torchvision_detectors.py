@@ -6,7 +6,7 @@ from torch import nn
 from torch.export import Dim
 from torchvision.models import detection
 from torchvision.models.detection.anchor_utils import AnchorGenerator, DefaultBoxGenerator
-from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHead
+from torchvision.models.detection.faster_rcnn import FastRCNNConvFCHead, FastRCNNPredictor
 from torchvision.models.detection.fcos import FCOSHead
 from torchvision.ops import MultiScaleRoIAlign
 
@@ -16,7 +16,7 @@ from edgeling.models.sources.torchvision_detectors import Detector, detector_sou
 
 pytestmark = pytest.mark.filterwarnings("error:the program will refuse")
 
-CHANNELS, CLASSES = 32, 4
+CHANNELS, CLASSES = 64, 4
 SIZES = {"min_size": 72, "max_size": 120}
 ANY_SIZE = ({axis: Dim.DYNAMIC(min=1, max=120) for axis in (2, 3)},)
 
@@ -52,7 +52,7 @@ def faster_rcnn():
         rpn_anchor_generator=anchors(),
         rpn_pre_nms_top_n_test=30,
         box_roi_pool=MultiScaleRoIAlign(["0", "1"], 2, 2, canonical_scale=24),
-        box_head=TwoMLPHead(CHANNELS * 4, 16),
+        box_head=FastRCNNConvFCHead((CHANNELS, 2, 2), [8], [16], nn.BatchNorm2d),
         box_predictor=FastRCNNPredictor(16, CLASSES),
         **SIZES,
     )
@@ -61,7 +61,7 @@ def faster_rcnn():
 def ssd():
     backbone = Pyramid()
     backbone.out_channels = [CHANNELS] * 2
-    return detection.SSD(
+    return detection.ssd.SSD(
         backbone, DefaultBoxGenerator([[2], [2]]), (96, 64), CLASSES, score_thresh=0.7, topk_candidates=12
     )
 
@@ -114,7 +114,8 @@ def test_int8_keeps_box_arithmetic_in_float():
     graph = program.captured["forward"]
     rounded = [node for node in graph.nodes if ".quantize_per_" in node.operator.name]
     assert rounded and all(node.output.shape[1] in (3, CHANNELS) and node.output.rank == 4 for node in rounded)
-    assert check(program, detector, [example]).passed
+    result = check(program, detector, [example])
+    assert result.passed, [output.problem for output in result.outputs]
 
 
 def test_a_size_that_the_model_never_sees_is_refused():

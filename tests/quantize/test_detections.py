@@ -8,7 +8,7 @@ from torch import nn
 
 import edgeling
 from edgeling.quantize import Recipe
-from edgeling.quantize.detections import comparable_rows
+from edgeling.quantize.detections import comparable_rows, with_ties_in_order
 from edgeling.quantize.sensitivity import Comparison
 
 BOXES = np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10], [60, 0, 70, 10]], np.float32)
@@ -42,6 +42,20 @@ def test_only_the_queries_with_objects_count(logits, rows):
     names, outputs = ["logits", "pred_boxes"], [np.array([logits], np.float32), BOXES[None]]
     assert np.array_equal(comparable_rows(names, outputs, outputs, 1)[0], BOXES[rows])
     assert comparable_rows(names, outputs, outputs, 0)[0] is outputs[0]
+
+
+@pytest.mark.parametrize(("second_score", "order"), [(0.899999, [0, 1, 2, 3]), (0.89, [1, 0, 2, 3])])
+def test_only_boxes_with_tied_scores_may_change_places(second_score, order):
+    scores = np.array([0.9, second_score, 0.7, 0.6], np.float32)
+    swapped = [BOXES[[1, 0, 2, 3]], scores, LABELS[[1, 0, 2, 3]]]
+    boxes, _, labels = with_ties_in_order(["boxes", "scores", "labels"], [BOXES, scores, LABELS], swapped)
+    assert np.array_equal(boxes, BOXES[order]) and np.array_equal(labels, LABELS[order])
+
+
+def test_boxes_without_an_area_are_found_again():
+    lines = BOXES * np.array([1, 0, 1, 0], np.float32)
+    want, have = comparable_rows(["boxes", "labels"], [lines, LABELS], [lines[::-1], LABELS[::-1]], 0)
+    assert np.array_equal(want, have)
 
 
 def test_edge_detectors_give_little_on_flat_areas():

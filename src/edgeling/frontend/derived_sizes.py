@@ -23,7 +23,10 @@ def _excludes_only_one(guard: Any) -> bool:
         return guard.lts == 1  # Its lesser side.
     if isinstance(guard, sympy.Ge | sympy.Le):
         return guard.lts == 2
-    return isinstance(guard, sympy.Ne) and 1 in guard.args
+    if not isinstance(guard, sympy.Ne):
+        return False
+    factor, _ = guard.lhs.as_coeff_Mul()  # `16 * n != 16` compares two strides.
+    return guard.rhs == factor
 
 
 def _breaking_points(guard: Any, example: Point, least: Point) -> Iterator[Point]:
@@ -54,11 +57,18 @@ def admit_derived_sizes_of_one(trials: SmallSizes) -> None:
     doubted = {guard for guard in trials.guards if _excludes_only_one(guard) and False in outcomes(guard, ranges)}
     firm = set(trials.guards) - doubted
     points = {tuple(point.items()) for guard in doubted for point in _breaking_points(guard, example, least)}
-    needless, needed = set(), set()
+    needless: set[Any] = set()
+    broken_where_wrong = []
     for point in map(dict, points):
-        if not any(fails_at(guard, point) for guard in firm):
-            broken = {guard for guard in doubted if fails_at(guard, point)}
-            (needless if trials.holds_at(point) else needed).update(broken)
-    if needless := needless - needed:
+        if any(fails_at(guard, point) for guard in firm):
+            continue
+        broken = {guard for guard in doubted if fails_at(guard, point)}
+        if trials.holds_at(point):
+            needless |= broken
+        else:
+            broken_where_wrong.append(broken)
+    # Some guard must remain to refuse each point at which the program would be wrong.
+    needless -= {guard for broken in broken_where_wrong if broken <= needless for guard in broken}
+    if needless:
         shape_env.guards[:] = [guard for guard in shape_env.guards if shape_env.replace(guard.expr) not in needless]
         exported._guards_code = _convert_guards_to_code(exported.graph_module)

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch._prims_common import is_contiguous_or_false
-from torch.fx.experimental.symbolic_shapes import has_free_symbols, statically_known_true
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, has_free_symbols, statically_known_true
 from torch.overrides import TorchFunctionMode
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -62,6 +62,24 @@ def _contiguous(input: Tensor, memory_format: torch.memory_format = torch.contig
     if memory_format != torch.contiguous_format or is_contiguous_or_false(input):
         return NotImplemented
     return input.clone(memory_format=memory_format)
+
+
+@_replaces(F.batch_norm)
+def _batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Any:
+    """PyTorch asks whether the input is empty, which is not known of a size from tensor data."""
+    if training or running_mean is None or not free_unbacked_symbols(input):
+        return NotImplemented
+    normalize = torch.ops.aten._native_batch_norm_legit_no_training
+    return normalize(input, weight, bias, running_mean, running_var, momentum, eps)[0]
 
 
 def _single(option: Any) -> Any:

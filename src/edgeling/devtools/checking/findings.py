@@ -154,6 +154,8 @@ class Findings:
         for trial in trials:
             results = run_graph(with_float_activations(self._subject.graphs[trial.method]), trial, state)
         in_float, actual = self._comparable(reference, position, results)
+        if np.shape(in_float) != np.shape(actual) and self._facts.shape_from_data:
+            return False
         found = Loss.of(in_float, actual, self._meaning)
         # Weights of four bits lose much by themselves, so this asks for less than it does of the user's calls.
         return found.with_signal(self._usual_signal(trials[-1], in_float)).plain.sqnr < loss.LEAST_SQNR_WITHOUT_OFFSET
