@@ -6,6 +6,7 @@ namespace edgeling::tasks {
 namespace {
 
 constexpr int64_t kMostPixels = 1 << 28;
+constexpr int64_t kBandRows = 16;
 
 // The bytes of a pixel in the first plane, and where each channel starts in it.
 struct Packing {
@@ -21,21 +22,36 @@ Status check_stride(const char* name, size_t stride, int64_t row_bytes, int64_t 
                      stride, row_bytes);
 }
 
-// A constant step lets the compiler use vectors.
+// In these three, a constant step lets the compiler use vectors.
+
 template <int kStep>
-void gather(const uint8_t* __restrict from, int64_t count, int16_t* __restrict to) {
-  for (int64_t i = 0; i < count; ++i) to[i] = from[i * kStep];
+void gather(WideVectors vectors, const uint8_t* from, int64_t count, int16_t* to) {
+  vectors.run([=] {
+    for (int64_t i = 0; i < count; ++i) to[i] = from[i * kStep];
+  });
 }
 
 // Each sample serves two pixels.
 template <int kStep>
-void gather_twice(const uint8_t* __restrict from, int64_t pairs, int16_t* __restrict to) {
-  for (int64_t i = 0; i < pairs; ++i) to[2 * i] = to[2 * i + 1] = from[i * kStep];
+void gather_twice(WideVectors vectors, const uint8_t* from, int64_t pairs, int16_t* to) {
+  vectors.run([=] {
+    for (int64_t i = 0; i < pairs; ++i) to[2 * i] = to[2 * i + 1] = from[i * kStep];
+  });
+}
+
+template <int kStep>
+void split(WideVectors vectors, const uint8_t* from, int64_t count, int16_t* first, int16_t* second, int16_t* third) {
+  vectors.run([=] {
+    for (int64_t i = 0; i < count; ++i) {
+      const uint8_t a = from[i * kStep], b = from[i * kStep + 1], c = from[i * kStep + 2];
+      first[i] = a, second[i] = b, third[i] = c;
+    }
+  });
 }
 
 // The planes hold Y, U and V, and then R, G and B. Products keep their high 16 bits, which leaves five bits of
 // fraction.
-void yuv_to_rgb(int16_t* __restrict first, int16_t* __restrict second, int16_t* __restrict third, int64_t count,
+void yuv_to_rgb(WideVectors vectors, int16_t* first, int16_t* second, int16_t* third, int64_t count,
                 int32_t colour_space) {
   const bool is_709 = colour_space >= EDGELING_BT709_FULL, is_video = colour_space % 2;
   const double red = is_709 ? 0.2126 : 0.299, blue = is_709 ? 0.0722 : 0.114, green = 1 - red - blue;
@@ -48,13 +64,15 @@ void yuv_to_rgb(int16_t* __restrict first, int16_t* __restrict second, int16_t* 
                 v_to_green = chroma_factor(2 * (1 - red) * red / green);
   const auto times = [](int16_t value, int16_t factor) { return static_cast<int16_t>(value * factor >> 16); };
   const auto level = [](int16_t sum) { return min<int16_t>(max<int16_t>(sum >> 5, 0), 255); };
-  for (int64_t i = 0; i < count; ++i) {
-    const int16_t y = times((first[i] - black) * 128, y_factor) + 16;
-    const int16_t u = (second[i] - 128) * 256, v = (third[i] - 128) * 256;
-    first[i] = level(y + times(v, v_to_red));
-    second[i] = level(y - times(u, u_to_green) - times(v, v_to_green));
-    third[i] = level(y + times(u, u_to_blue));
-  }
+  vectors.run([=] {
+    for (int64_t i = 0; i < count; ++i) {
+      const int16_t y = times((first[i] - black) * 128, y_factor) + 16;
+      const int16_t u = (second[i] - 128) * 256, v = (third[i] - 128) * 256;
+      first[i] = level(y + times(v, v_to_red));
+      second[i] = level(y - times(u, u_to_green) - times(v, v_to_green));
+      third[i] = level(y + times(u, u_to_blue));
+    }
+  });
 }
 
 }  // namespace
@@ -120,40 +138,62 @@ Status FrameReader::locate_chroma(const edgeling_image& image, Message& message)
   return kOk;
 }
 
-void FrameReader::read(int64_t y, int64_t x, int64_t count, int16_t* planes, size_t plane_size) const {
-  // The first pixel as it is stored, and the way to the next.
-  struct Walk {
-    int64_t column, row, across, down;
-  };
-  const Walk walks[] = {
-      {x, y, 1, 0}, {y, width - 1 - x, 0, -1}, {width - 1 - x, height - 1 - y, -1, 0}, {height - 1 - y, x, 0, 1}};
-  const Walk walk = walks[rotation_ / 90];
+bool FrameReader::choose_columns(int64_t first, int64_t count) {
+  first_column_ = first;
+  columns_ = count;
+  turned_band_ = -1;
+  return !rotation_ || turned_.resize(3 * kBandRows * count);
+}
 
+void FrameReader::read(int64_t y, int16_t* planes, size_t plane_size) {
+  int16_t* const to[] = {planes, planes + plane_size, planes + 2 * plane_size};
+  const Channel &red = channels_[0], &blue = channels_[2];
+  if (rotation_) {
+    if (y / kBandRows != turned_band_) turn_band(y / kBandRows);
+    for (int c = 0; c < 3; ++c)
+      gather<1>(vectors_, &turned_[(c * kBandRows + y % kBandRows) * columns_], columns_, to[c]);
+  } else if (red.pixel_stride >= 3) {
+    const bool is_bgr = blue.start < red.start;
+    const uint8_t* from = (is_bgr ? blue : red).at(first_column_, y);
+    (red.pixel_stride == 3 ? split<3> : split<4>)(vectors_, from, columns_, to[is_bgr ? 2 : 0], to[1],
+                                                  to[is_bgr ? 0 : 2]);
+  } else {
+    for (int c = 0; c < 3; ++c) read_channel(channels_[c], y, to[c]);
+  }
+  if (is_yuv_) yuv_to_rgb(vectors_, to[0], to[1], to[2], columns_, colour_space_);
+}
+
+void FrameReader::read_channel(const Channel& channel, int64_t y, int16_t* to) const {
+  const ptrdiff_t step = channel.pixel_stride;
+  if (!channel.column_shift)
+    return (step == 1 ? gather<1> : gather<2>)(vectors_, channel.at(first_column_, y), columns_, to);
+  // The first and the last pixel may each be half of a pair.
+  to[0] = *channel.at(first_column_, y);
+  to[columns_ - 1] = *channel.at(first_column_ + columns_ - 1, y);
+  const int64_t odd = first_column_ % 2;
+  const auto gather_pairs = step == 1 ? gather_twice<1> : step == 2 ? gather_twice<2> : gather_twice<4>;
+  if (columns_ > odd) gather_pairs(vectors_, channel.at(first_column_ + odd, y), (columns_ - odd) / 2, to + odd);
+}
+
+// An upright row is a stored column, with each pixel in another cache line. A band of them shares those lines.
+void FrameReader::turn_band(int64_t band) {
+  turned_band_ = band;
+  const bool is_sideways = rotation_ != 180, reverses_y = rotation_ != 90, reverses_x = rotation_ != 270;
   for (int c = 0; c < 3; ++c) {
     const Channel channel = channels_[c];
-    const auto place = [&](int64_t i) {
-      return channel.start + ((walk.row + i * walk.down) >> channel.row_shift) * channel.row_stride +
-             ((walk.column + i * walk.across) >> channel.column_shift) * channel.pixel_stride;
-    };
-    int16_t* to = planes + c * plane_size;
-    if (channel.column_shift && !rotation_) {
-      constexpr decltype(&gather_twice<1>) kByStep[] = {gather_twice<1>, gather_twice<2>, nullptr, gather_twice<4>};
-      const int64_t odd = x % 2;
-      to[0] = *place(0);
-      to[count - 1] = *place(count - 1);
-      if (count > odd) kByStep[channel.pixel_stride - 1](place(odd), (count - odd) / 2, to + odd);
-    } else if (channel.column_shift) {
-      for (int64_t i = 0; i < count; ++i) to[i] = *place(i);
-    } else if (!rotation_) {
-      constexpr decltype(&gather<1>) kByStep[] = {gather<1>, gather<2>, gather<3>, gather<4>};
-      kByStep[channel.pixel_stride - 1](place(0), count, to);
-    } else {
-      const uint8_t* from = place(0);
-      const int64_t step = walk.down * channel.row_stride + walk.across * channel.pixel_stride;
-      for (int64_t i = 0; i < count; ++i) to[i] = from[i * step];
+    ptrdiff_t row_offsets[kBandRows];
+    for (int64_t row = 0; row < kBandRows; ++row) {
+      const int64_t upright = min(band * kBandRows + row, height - 1), y = reverses_y ? height - 1 - upright : upright;
+      row_offsets[row] = (is_sideways ? channel.at(y, 0) : channel.at(0, y)) - channel.start;
+    }
+    const int64_t count = columns_;
+    uint8_t* to = &turned_[c * kBandRows * count];
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t x = reverses_x ? width - 1 - first_column_ - i : first_column_ + i;
+      const uint8_t* from = is_sideways ? channel.at(0, x) : channel.at(x, 0);
+      for (int64_t row = 0; row < kBandRows; ++row) to[row * count + i] = from[row_offsets[row]];
     }
   }
-  if (is_yuv_) yuv_to_rgb(planes, planes + plane_size, planes + 2 * plane_size, count, colour_space_);
 }
 
 void make_grey(int16_t* planes, size_t plane_size, int64_t count) {

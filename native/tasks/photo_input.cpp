@@ -4,13 +4,12 @@ namespace edgeling::tasks {
 
 Status PhotoInput::prepare(const Record& record, const edgeling_image& image, Message& message) {
   const PhotoSteps& steps = record.photo;
-  FrameReader frame;
-  EL_TRY(frame.open(image, message));
-  EL_TRY(place_photo(steps, frame.width, frame.height, placement, message));
+  EL_TRY(frame_.open(image, message));
+  EL_TRY(place_photo(steps, frame_.width, frame_.height, placement, message));
   const int64_t width = placement.x.input, height = placement.y.input, channels = steps.channels;
   const Shape shape = steps.channels_last ? Shape::of(height, width, channels) : Shape::of(channels, height, width);
   if (!tensor.start(record.inputs[0], shape) || !line_.resize(channels * width) ||
-      !resize_.start(frame, steps, placement)) {
+      !resize_.start(frame_, steps, placement)) {
     return memory_.report(message);
   }
 
@@ -41,7 +40,13 @@ void PhotoInput::fill_line(const PhotoSteps& steps, const float* levels, bool as
     float* to = line_.data() + (steps.channels_last ? place : place * width);
     const float* from = levels + (steps.grey ? 0 : c * shown);
     for (int64_t x = 0; x < left; ++x) to[x * step] = value_of(steps.fill[c]);
-    for (int64_t x = 0; x < shown; ++x) to[(left + x) * step] = value_of(from[x]);
+    if (step == 1 && !as_bytes) {
+      resize_.vectors.run([=] {
+        for (int64_t x = 0; x < shown; ++x) to[left + x] = (from[x] / 255 - mean) / deviation;
+      });
+    } else {
+      for (int64_t x = 0; x < shown; ++x) to[(left + x) * step] = value_of(from[x]);
+    }
     for (int64_t x = left + shown; x < width; ++x) to[x * step] = value_of(steps.fill[c]);
   }
 }

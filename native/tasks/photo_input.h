@@ -8,7 +8,8 @@ namespace edgeling::tasks {
 
 class PhotoInput {
  public:
-  explicit PhotoInput(Memory& memory) : tensor(memory), memory_(memory), resize_(memory), line_(memory) {}
+  explicit PhotoInput(Memory& memory)
+      : tensor(memory), memory_(memory), resize_(memory), frame_(memory, resize_.vectors), line_(memory) {}
 
   Status prepare(const Record& record, const edgeling_image& image, Message& message);
 
@@ -20,6 +21,7 @@ class PhotoInput {
 
   Memory& memory_;
   Resize resize_;
+  FrameReader frame_;
   List<float> line_;  // One row of the input, in its order of channels and pixels.
 };
 

@@ -1,4 +1,5 @@
-// Across first and then down, with levels rounded to bytes in between, as Pillow and PyTorch do.
+// One pass across and one down, with levels rounded to bytes in between. So their order shows in the last bit, and is
+// that of Pillow 13 or PyTorch.
 #include "tasks/resize.h"
 
 namespace edgeling::tasks {
@@ -25,31 +26,40 @@ Neighbours neighbours(const Axis& axis, int64_t shown) {
   return {first, min(first + 1, axis.photo - 1), min(place - static_cast<float>(first), 1.0f)};
 }
 
+// A pixel's three planes share the loads of its weights.
 template <int kPlanes>
-void filter_row(const FilterWeights& filter, const int16_t* halves, const int16_t* source, size_t plane_size,
-                int64_t first_column, uint8_t* to) {
+void filter_row(WideVectors vectors, const FilterWeights& filter, const int16_t* all_halves, const int16_t* source,
+                size_t plane_size, int64_t first_column, uint8_t* to) {
+  const FilterWeights::Window* windows = filter.windows.data();
   const size_t count = filter.windows.size();
-  const int taps = static_cast<int>(filter.taps / kVectorTaps) * kVectorTaps;
-  for (size_t x = 0; x < count; ++x, halves += 2 * taps) {
-    const int16_t* pixels = source + (filter.windows[x].first - first_column);
-    int32_t high[kPlanes] = {}, low[kPlanes] = {};
-    for (int i = 0; i < taps; ++i) {
-      for (int c = 0; c < kPlanes; ++c) {
-        high[c] += pixels[c * plane_size + i] * halves[i];
-        low[c] += pixels[c * plane_size + i] * halves[taps + i];
+  const int taps = static_cast<int>(filter.taps), precision = filter.precision;
+  vectors.run([=] {
+    for (size_t x = 0; x < count; ++x) {
+      const int16_t *pixels = source + (windows[x].first - first_column), *halves = all_halves + 2 * x * taps;
+      // A part of the sum may overflow where the whole does not, so they are unsigned.
+      uint32_t high[kPlanes] = {}, low[kPlanes] = {};
+      for (int i = 0; i < taps; ++i) {
+        for (int c = 0; c < kPlanes; ++c) {
+          high[c] += pixels[c * plane_size + i] * halves[i];
+          low[c] += pixels[c * plane_size + i] * halves[taps + i];
+        }
       }
+      for (int c = 0; c < kPlanes; ++c)
+        to[c * count + x] = to_level(static_cast<int32_t>((high[c] << kLowBits) + low[c]), precision);
     }
-    for (int c = 0; c < kPlanes; ++c) {
-      // The two parts may each overflow where their sum does not.
-      const uint32_t sum = (static_cast<uint32_t>(high[c]) << kLowBits) + static_cast<uint32_t>(low[c]);
-      to[c * count + x] = to_level(static_cast<int32_t>(sum), filter.precision);
-    }
-  }
+  });
+}
+
+template <class To, class From>
+void copy_levels(WideVectors vectors, To* to, const From* from, size_t count) {
+  vectors.run([=] {
+    for (size_t i = 0; i < count; ++i) to[i] = static_cast<To>(from[i]);
+  });
 }
 
 }  // namespace
 
-bool Resize::start(const FrameReader& frame, const PhotoSteps& steps, const Placement& placement) {
+bool Resize::start(FrameReader& frame, const PhotoSteps& steps, const Placement& placement) {
   frame_ = &frame;
   steps_ = &steps;
   placement_ = &placement;
@@ -60,7 +70,7 @@ bool Resize::start(const FrameReader& frame, const PhotoSteps& steps, const Plac
     first_column_ = neighbours(placement.x, 0).first;
     columns_ = neighbours(placement.x, shown - 1).second + 1 - first_column_;
     plane_size_ = static_cast<size_t>(columns_);
-    return source_.resize(3 * plane_size_);
+    return frame.choose_columns(first_column_, columns_) && source_.resize(3 * plane_size_);
   }
 
   if (!across_.compute(placement.x, steps.filter, steps.resizer, kVectorTaps) ||
@@ -79,45 +89,56 @@ bool Resize::start(const FrameReader& frame, const PhotoSteps& steps, const Plac
   columns_ = across_.windows.last().first + across_.windows.last().count - first_column_;
   plane_size_ = static_cast<size_t>(columns_ + taps);  // The last window's zero weights reach past the columns.
   next_row_ = 0;
-  return source_.assign(3 * plane_size_, 0) && ring_.resize(down_.taps * row_size) && sums_.resize(row_size);
+  const int64_t rows_lost = placement.y.photo - placement.y.resized,
+                columns_lost = placement.x.photo - placement.x.resized;
+  is_down_first_ = steps.resizer == Resizer::kPillow && rows_lost > max<int64_t>(2 * columns_lost, 0);
+  const int64_t ring_row = is_down_first_ ? planes_ * static_cast<int64_t>(plane_size_) : row_size;
+  return frame.choose_columns(first_column_, columns_) && source_.assign(3 * plane_size_, 0) &&
+         ring_.resize(down_.taps * ring_row) && sums_.resize(ring_row) && bytes_.resize(max(ring_row, row_size));
 }
 
 const float* Resize::row(int64_t y) {
   if (steps_->resizer == Resizer::kPlain) {
     blend(y);
-  } else {
-    filter_down(y);
+    return levels_.data();
   }
+  filter_down(y, bytes_.data());
+  if (is_down_first_) {
+    copy_levels(vectors, source_.data(), bytes_.data(), sums_.size());
+    filter_across(bytes_.data());
+  }
+  copy_levels(vectors, levels_.data(), bytes_.data(), levels_.size());
   return levels_.data();
 }
 
 void Resize::read_source(int64_t y) {
-  frame_->read(y, first_column_, columns_, source_.data(), plane_size_);
+  frame_->read(y, source_.data(), plane_size_);
   if (steps_->grey) make_grey(source_.data(), plane_size_, columns_);
 }
 
 void Resize::filter_across(uint8_t* to) const {
-  (planes_ == 1 ? filter_row<1> : filter_row<3>)(across_, halves_.data(), source_.data(), plane_size_, first_column_,
-                                                 to);
+  (planes_ == 1 ? filter_row<1> : filter_row<3>)(vectors, across_, halves_.data(), source_.data(), plane_size_,
+                                                 first_column_, to);
 }
 
-void Resize::filter_down(int64_t y) {
+void Resize::filter_down(int64_t y, uint8_t* to) {
   const size_t size = sums_.size();
   const auto in_ring = [&](int64_t row) { return ring_.data() + row % down_.taps * size; };
   const FilterWeights::Window window = down_.windows[y];
   for (next_row_ = max<int64_t>(next_row_, window.first); next_row_ < window.first + window.count; ++next_row_) {
     read_source(next_row_);
-    filter_across(in_ring(next_row_));
+    is_down_first_ ? copy_levels(vectors, in_ring(next_row_), source_.data(), size) : filter_across(in_ring(next_row_));
   }
-  int32_t* __restrict sums = sums_.data();
+  int32_t* sums = sums_.data();
   memset(sums, 0, size * sizeof(int32_t));
   for (int32_t i = 0; i < window.count; ++i) {
-    const uint8_t* __restrict levels = in_ring(window.first + i);
-    const int32_t weight = down_.weights[y * down_.taps + i];
-    for (size_t x = 0; x < size; ++x) sums[x] += levels[x] * weight;
+    vectors.run([=, levels = in_ring(window.first + i), weight = down_.weights[y * down_.taps + i]] {
+      for (size_t x = 0; x < size; ++x) sums[x] += levels[x] * weight;
+    });
   }
-  const int precision = down_.precision;
-  for (size_t x = 0; x < size; ++x) levels_[x] = to_level(sums[x], precision);
+  vectors.run([=, precision = down_.precision] {
+    for (size_t x = 0; x < size; ++x) to[x] = to_level(sums[x], precision);
+  });
 }
 
 // Bilinear between the four nearest pixels, however much the frame shrinks, and with no rounding.

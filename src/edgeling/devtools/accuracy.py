@@ -2,8 +2,9 @@
 
 import itertools
 import logging
+import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ..devices import Call, Session
 from ..devices.outline import MethodOutline
 from ..errors import InputError
 from ..models.arrays import InputReader
+from .measures import Trial
 
 log = logging.getLogger(__name__)
 
@@ -23,6 +25,11 @@ class Score:
     top1_correct: int = 0
     top5_correct: int = 0
     unreadable: list[Path] = field(default_factory=list)
+
+    def count(self, label: int, best: Sequence[int]) -> None:
+        self.images += 1
+        self.top1_correct += label in best[:1]
+        self.top5_correct += label in best
 
 
 def class_count(method: MethodOutline) -> int | None:
@@ -65,8 +72,14 @@ def score(session: Session, reader: InputReader, images: Iterable[tuple[Path, in
 
     for scores, *_ in session.run(calls()):
         for row, label in zip(scores, waiting.popleft(), strict=False):
-            best = top_classes(row, 5).tolist()
-            result.images += 1
-            result.top1_correct += label in best[:1]
-            result.top5_correct += label in best
+            result.count(label, top_classes(row, 5).tolist())
+    return result
+
+
+def score_task(trial: Trial, images: Sequence[tuple[Path, int]]) -> Score:
+    """The same, by a file's task."""
+    result = Score(unreadable=trial.unreadable)
+    for classes, _, label in trial.answers(images):
+        best = [each.index for each in classes[:5] if not math.isnan(each.score)]
+        result.count(label, best)
     return result

@@ -24,9 +24,10 @@ class Transform:
     def __init__(self, function: Callable[[Image.Image], Any], channels: int = 3) -> None:
         self._function = function
         self._mode = "L" if channels == 1 else "RGB"
-        # Noise, because a shift by one pixel or another filter changes all of it.
+        # Noise, because a shift by one pixel or another filter changes all of it. It stays clear of black and white,
+        # where releases of Pillow clip a filter's overshoot differently.
         generator = np.random.default_rng(0)
-        noises = [generator.integers(0, 256, (*size, 3), dtype=np.uint8) for size in _TRIAL_SIZES]
+        noises = [generator.integers(32, 224, (*size, 3), dtype=np.uint8) for size in _TRIAL_SIZES]
         self._images = [Image.fromarray(noise).convert(self._mode) for noise in noises]
         self._results = [np.asarray(function(image)) for image in self._images]
 
