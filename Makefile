@@ -90,7 +90,7 @@ sanitized:
 fuzz: sanitized
 	mkdir -p build/corpus
 	EDGELING_MAX_ISA=$(if $(filter x86_64,$(shell uname -m)),avx2) UBSAN_OPTIONS=halt_on_error=1 build/sanitized/edgeling-fuzz -max_total_time=1200 -timeout=10 \
-	  -artifact_prefix=build/ $(ARGS) build/corpus tests/fuzz/corpus
+	  -artifact_prefix=build/ $(ARGS) build/corpus tests/fuzz/corpus $(wildcard tests/tasks/golden/*)
 
 clean:
 	rm -rf build src/edgeling/runtime/libedgeling.* src/edgeling/include

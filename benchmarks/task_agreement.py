@@ -84,7 +84,8 @@ def embedding(name: str, task: tasks.Task, _: Path) -> str:
     texts = [*NAMED, *SENTENCES, "", " ".join(SENTENCES * 4)]
     ours, theirs = np.stack([task(text, truncate=True) for text in texts]), SentenceTransformer(name).encode(texts)
     cosines = (ours * theirs).sum(1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(theirs, axis=1)
-    return f"a cosine of at least {cosines.min():.6f} on {len(texts)} texts, each element within {abs(ours - theirs).max():.1e}"
+    error = abs(ours - theirs).max()
+    return f"a cosine of at least {cosines.min():.6f} on {len(texts)} texts, each element within {error:.1e}"
 
 
 def spoken(texts: list[str]) -> Iterator[tuple[np.ndarray, int]]:
@@ -105,8 +106,9 @@ def speech(name: str, task: tasks.Task, _: Path) -> str:
         theirs.append(pipeline(slow, **({"chunk_length_s": 10} if len(slow) > 160_000 else {}))["text"])
         ours.append(task(slow, rate=16_000).text)
         resampled.append(task(samples, rate=rate).text)
+    same = sum(text == wanted for text, wanted in zip(ours, theirs, strict=True))
     return (
-        f"the same text for {sum(a == b for a, b in zip(ours, theirs, strict=True))} of {len(theirs)} clips, the last of "
+        f"the same text for {same} of {len(theirs)} clips, the last of "
         f"{len(samples) / rate:.0f} s; from {rate} Hz, {100 * jiwer.wer(theirs, resampled):.1f}% of the words differ"
     )
 

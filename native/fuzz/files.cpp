@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "core/model.h"
+#include "fuzz/task_steps.h"
 #include "fuzz/tokenizers.h"
 #include "runner/agreement.h"
 #include "tasks/tokenizer/tokenizer_tables.h"
@@ -77,14 +78,14 @@ struct Call {
 };
 
 // At the largest sizes, on zeros.
-void run_methods(edgeling_model* model) {
+void run_methods(edgeling_model* model, const edgeling_options& options) {
   for (size_t method = 0; method < min(model->methods.size, kMostCalls); ++method) {
     Call call(model, method);
     if (!call.fits()) continue;
     for (size_t i = 0; i < call.info.input_count; ++i) {
       if (call.inputs[i].kind == EDGELING_KIND_TENSOR) memset(call.give_memory(i), 0, call.inputs[i].capacity);
     }
-    call.run();
+    if (call.run()) try_task(model, {call.outputs, call.info.output_count}, options);
   }
 }
 
@@ -124,7 +125,7 @@ void try_file(Bytes file) {
   edgeling_model* model;
   edgeling_error error;
   if (edgeling_load_memory(program, file.size, &options, &model, &error) == kOk) {
-    if (!bundled) run_methods(model);
+    if (!bundled) run_methods(model, options);
     for (size_t suite = 0; bundled && suite < min(bundle.suite_count(), kMostCalls); ++suite) {
       for (size_t i = 0; i < min(bundle.case_count(suite), kMostCalls); ++i) run_case(model, bundle, suite, i);
     }

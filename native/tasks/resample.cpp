@@ -9,8 +9,8 @@ constexpr double kPi = 3.14159265358979323846;
 constexpr int32_t kLeastRate = 1000, kMostRate = 768000, kMostChannels = 1024;
 constexpr uint64_t kMostFrames = uint64_t{1} << 40;
 
-// With this window, tones below 85% of the lower Nyquist frequency pass whole, and those above it lose over 80 dB.
-constexpr double kZeroCrossings = 40, kCutoff = 0.93, kKaiserBeta = 8.6;
+// With this window, tones below 90% of the lower Nyquist frequency pass whole, and those above 104% lose over 80 dB.
+constexpr double kZeroCrossings = 40, kCutoff = 0.97, kKaiserBeta = 8.6;
 // Rates whose ratio needs more phases take the nearest of these.
 constexpr int64_t kMostPhases = 4096;
 constexpr int kLanes = 8;

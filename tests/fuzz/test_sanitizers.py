@@ -16,7 +16,7 @@ NATIVE = HERE.parents[1] / "native"
 
 
 def test_the_corpus_and_past_findings_replay_cleanly():
-    files = sorted((*HERE.glob("corpus/*"), *HERE.glob("findings/*")))
+    files = sorted((*HERE.glob("corpus/*"), *HERE.glob("findings/*"), *HERE.glob("../tasks/golden/*/*.pte")))
     command = [built("sanitized/edgeling-fuzz"), "-timeout=20", *files]
     done = subprocess.run(command, env=os.environ | SANITIZER_VARIABLES, capture_output=True, text=True)
     assert done.returncode == 0 and done.stderr.count("Executed ") == len(files), done.stderr[-4000:]

@@ -46,10 +46,16 @@ def load(spec: str, options: Options) -> Source:
     labels = tuple(weights.meta["categories"])
     if name in _SEGMENTERS:
         return _segmenter(module, preprocessing, labels, options)
-    if not Transform(weights.transforms()).matches(preprocessing):
-        log.warning(unmatched_warning("torchvision's transform for these weights"))
-        return image_source(module, preprocessing.shape, Classifier(None, labels), options)
-    return image_source(module, preprocessing.shape, Classifier(preprocessing, labels), options)
+    classifier = Classifier(_compared(preprocessing, weights.transforms()), labels)
+    return image_source(module, preprocessing.shape, classifier, options)
+
+
+def _compared(steps: Preprocessing, transform: Any) -> Preprocessing | None:
+    """The steps, if they give the pixels of torchvision's own transform."""
+    if Transform(transform).matches(steps):
+        return steps
+    log.warning(unmatched_warning("torchvision's transform for these weights"))
+    return None
 
 
 def _find(spec: str) -> tuple[str, Any]:
