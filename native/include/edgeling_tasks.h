@@ -24,7 +24,8 @@ typedef enum edgeling_task_kind {
   EDGELING_TASK_TEXT_CLASSIFICATION = 4,  /* edgeling_classify_text */
   EDGELING_TASK_TOKEN_CLASSIFICATION = 5, /* edgeling_find_entities */
   EDGELING_TASK_EMBEDDING = 6,            /* edgeling_embed */
-  EDGELING_TASK_CTC_SPEECH = 7            /* edgeling_transcribe */
+  EDGELING_TASK_CTC_SPEECH = 7,           /* edgeling_transcribe */
+  EDGELING_TASK_GENERATION = 16           /* edgeling_generate */
 } edgeling_task_kind;
 
 /* As edgeling_load_file and edgeling_load_memory. A file without a task is refused. The task's own working memory comes
@@ -184,6 +185,130 @@ EDGELING_API edgeling_status edgeling_embed(edgeling_task* task, const edgeling_
 /* A sound that is longer than the model's input is heard in windows that overlap. */
 EDGELING_API edgeling_status edgeling_transcribe(edgeling_task* task, const edgeling_audio* audio,
                                                  const edgeling_transcript** transcript, edgeling_error* error);
+
+/* ---- Generating text ---- */
+
+typedef struct edgeling_string {
+  const char* utf8;
+  size_t size; /* In bytes; 0 if a zero byte ends it. */
+} edgeling_string;
+
+typedef struct edgeling_message {
+  const char* role; /* "system", "user" or "assistant" */
+  edgeling_string content;
+} edgeling_message;
+
+/* How the next token is chosen. The steps are those of transformers, and apply in this order. */
+typedef struct edgeling_sampling {
+  size_t struct_size;        /* sizeof(edgeling_sampling) */
+  double repetition_penalty; /* Above 1, the tokens of the text so far become less likely. 0 is 1. */
+  double temperature;        /* 0 takes the likeliest token, and the steps below do nothing. */
+  int32_t top_k;             /* Keep this many of the likeliest tokens; 0 keeps all. */
+  double top_p;              /* Keep the fewest of the likeliest that have this share; 0 keeps all. */
+  double min_p;              /* Keep those that are at least this share as likely as the likeliest. */
+} edgeling_sampling;
+
+/* The chat template's variable enable_thinking. */
+typedef enum edgeling_thinking {
+  EDGELING_THINKING_UNSET = 0,
+  EDGELING_THINKING_ON = 1,
+  EDGELING_THINKING_OFF = 2
+} edgeling_thinking;
+
+/* How much of the text that the model read or wrote last is kept, where the prompt begins with it. */
+typedef enum edgeling_reuse {
+  /* As EDGELING_REUSE_TOKENS for messages that hold an answer. Otherwise only whole calls of the model are kept, so
+   * that an unrelated prompt, or the same one again, is rounded as on a model that was just loaded. */
+  EDGELING_REUSE_DEFAULT = 0,
+  EDGELING_REUSE_NOTHING = 1, /* Needed after you have run or reset the task's model yourself. */
+  EDGELING_REUSE_TOKENS = 2,  /* Up to the first token that differs. */
+  EDGELING_REUSE_TEXT = 3     /* Also other tokens that spell the same text, as an answer's may. Best for a chat. */
+} edgeling_reuse;
+
+typedef struct edgeling_request {
+  size_t struct_size; /* sizeof(edgeling_request) */
+
+  /* The prompt is one of these three. Messages are an optional system message, and then the user's and the assistant's
+   * in turns, with the user's first and last. */
+  edgeling_string text;
+  const int32_t* tokens;
+  size_t token_count;
+  const edgeling_message* messages;
+  size_t message_count;
+
+  /* Whether the text or the tokens are a conversation that you have laid out yourself. No token is then added to the
+   * text, and the answer begins a text of its own. */
+  int32_t is_chat;
+  int32_t thinking; /* edgeling_thinking, for messages. */
+  int32_t reuse;    /* edgeling_reuse */
+
+  int32_t ignore_eos; /* Whether to go on past the model's own stop tokens. */
+  int64_t max_tokens; /* The most new tokens. 0 goes on to a full context, and -1 only tokenizes the prompt. */
+  const int32_t* stop_tokens;
+  size_t stop_token_count;
+  const edgeling_string* stop_texts; /* The answer ends before the first of them. */
+  size_t stop_text_count;
+
+  const edgeling_sampling* sampling; /* NULL takes the likeliest token. */
+  uint64_t seed;
+} edgeling_request;
+
+typedef enum edgeling_ending {
+  EDGELING_NOT_ENDED = 0,
+  EDGELING_ENDED_AT_STOP_TOKEN = 1,
+  EDGELING_ENDED_AT_STOP_TEXT = 2,
+  EDGELING_ENDED_AT_MAX_TOKENS = 3,
+  EDGELING_ENDED_AT_FULL_CONTEXT = 4,
+  EDGELING_ENDED_BY_CANCEL = 5,
+  EDGELING_ENDED_BY_ERROR = 6
+} edgeling_ending;
+
+/* An answer as it grows. Only the runtime makes or changes one, and later releases may add fields at its end. What it
+ * points to lasts until its next step. Each text is whole characters of UTF-8, with a zero byte after it, and is ""
+ * for a file that takes no text. */
+typedef struct edgeling_generation {
+  const char* piece; /* What the last step added to the text. It may be empty. */
+  size_t piece_size;
+  const char* text; /* Without special tokens or a stop text. */
+  size_t text_size;
+  const int32_t* tokens; /* The new ones, without a stop token. */
+  size_t token_count;
+  const int32_t* prompt_tokens;
+  size_t prompt_token_count;
+  size_t reused_token_count;   /* After the first step: those of the prompt that the model did not read again. */
+  int32_t ending;              /* edgeling_ending */
+  int32_t stop_token;          /* The one that ended it, or -1. */
+  int32_t unfinished_thinking; /* Whether it ended between <think> and </think>, and so before the answer itself. */
+} edgeling_generation;
+
+/* Later releases may add fields at its end. */
+typedef struct edgeling_language_info {
+  size_t context;        /* The most tokens of a prompt and its answer together. */
+  size_t source_context; /* If not 0, the prompt goes to an encoder that takes this many, and not into the context. */
+  size_t vocabulary;
+  int32_t takes_text;
+  int32_t takes_messages;
+  const edgeling_sampling* recommended; /* What the model's makers advise, or NULL. */
+} edgeling_language_info;
+
+/* NULL for another kind of task. */
+EDGELING_API const edgeling_language_info* edgeling_language_of(const edgeling_task* task);
+
+/* Checks and copies the request, and tokenizes its prompt. The model first runs in edgeling_generation_next. Several
+ * generations of one task may be read in turns, but they share its cache, so each switch reads a text again. */
+EDGELING_API edgeling_status edgeling_generate(edgeling_task* task, const edgeling_request* request,
+                                               edgeling_generation** generation, edgeling_error* error);
+
+/* One step, which chooses one token. Call it until the generation has an ending. After that it adds nothing. */
+EDGELING_API edgeling_status edgeling_generation_next(edgeling_generation* generation, edgeling_error* error);
+
+/* The running step, or else the next one, returns EDGELING_OK with the ending EDGELING_ENDED_BY_CANCEL. It may be
+ * called from any thread and from a signal handler. edgeling_cancel on the task's model does the same to a running
+ * step. */
+EDGELING_API void edgeling_generation_cancel(edgeling_generation* generation);
+
+/* Freeing a task frees the generations that it still has. */
+EDGELING_API void edgeling_generation_free(edgeling_generation* generation);
 
 /* ---- Tokenizers ---- */
 

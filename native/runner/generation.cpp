@@ -1,114 +1,31 @@
 #include "runner/generation.h"
 
-#include <ctype.h>
-
-#include "core/flatbuffer.h"
-#include "runner/sampler.h"
+#include "runner/generation_request.h"
 #include "runner/system.h"
 #include "runner/watchdog.h"
 
 namespace edgeling::runner {
 namespace {
 
-// The named data edgeling.language, as docs/format.md gives it.
-struct Language {
-  enum { kVersion, kContext, kStopTokens };
-
-  size_t context = 0;
-  flat::Vector<int64_t> stop_tokens;
-  size_t chunk = 0;  // The most tokens in one call.
-  size_t vocabulary = 0;
+struct EndingWords {
+  const char *for_report, *for_people;
 };
 
-bool is_matrix(const edgeling_value& value, edgeling_dtype dtype) {
-  return value.kind == EDGELING_KIND_TENSOR && value.dtype == dtype && value.rank == 2 && value.sizes[0] == 1 &&
-         value.sizes[1] > 0;
-}
+// By edgeling_ending, from 1 on. The runner cancels nothing, and an error ends it.
+constexpr EndingWords kEndings[] = {{"stop_token", "at a stop token"},
+                                    {"stop_text", "at a stop text"},
+                                    {"max_tokens", "after --max-tokens"},
+                                    {"context_full", "at a full context"}};
 
-Language read_language(const edgeling_model* model, size_t method) {
-  size_t size = 0;
-  const void* data = edgeling_named_data(model, "edgeling.language", &size);
-  if (!data) refuse(Blame::kProgram, "this program is not a language model. Leave out --tokens, and give --inputs.");
-  flat::Buffer buffer{{static_cast<const uint8_t*>(data), size}};
-  const flat::Table table = flat::Table::root(buffer);
-  if (const unsigned version = table.scalar<uint32_t>(Language::kVersion); version != 1) {
-    refuse(Blame::kProgram, "the file's language model has version %u. Upgrade Edgeling, or export again.", version);
-  }
-  const int64_t context = table.scalar<int64_t>(Language::kContext);
-  const flat::Vector<int64_t> stop_tokens = table.vector<int64_t>(Language::kStopTokens);
-  edgeling_port_info tokens, logits;
-  if (buffer.damaged || context < 1 || context > INT32_MAX || edgeling_describe_input(model, method, 0, &tokens) ||
-      edgeling_describe_output(model, method, 0, &logits) || !is_matrix(tokens.value, EDGELING_INT64) ||
-      !is_matrix(logits.value, EDGELING_FLOAT32)) {
-    refuse(Blame::kProgram, "the file is damaged: its method is not a language model's. Export or copy it again.");
-  }
-  return {static_cast<size_t>(context), stop_tokens, static_cast<size_t>(tokens.value.sizes[1]),
-          static_cast<size_t>(logits.value.sizes[1])};
-}
-
-// Counts the ids, which commas or spaces separate, and stores as many as fit.
-size_t read_tokens(const char* option, Bytes text, size_t vocabulary, const Array<int64_t>& tokens) {
-  const auto separates = [](uint8_t letter) { return letter == ',' || isspace(letter); };
-  size_t count = 0;
+// A model's words must not steer the terminal, so control characters are spelled out.
+void print_words(Text text) {
   for (size_t i = 0; i < text.size; ++i) {
-    if (separates(text[i])) continue;
-    uint64_t token = 0;
-    for (; i < text.size && !separates(text[i]); ++i) {
-      if (!isdigit(text[i]) || (token = token * 10 + (text[i] - '0')) >= vocabulary) {
-        refuse(Blame::kInput, "item %zu of %s is not a token id. Give whole numbers from 0 to %zu.", count + 1, option,
-               vocabulary - 1);
-      }
-    }
-    if (count < tokens.size) tokens[count] = static_cast<int64_t>(token);
-    ++count;
+    const auto byte = [&](size_t at) { return static_cast<unsigned char>(text.data[at]); };
+    const bool is_high_control = byte(i) == 0xC2 && byte(i + 1) < 0xA0;  // U+0080 to U+009F
+    if (is_high_control) ++i;
+    const bool is_low_control = (byte(i) < ' ' && byte(i) != '\n' && byte(i) != '\t') || byte(i) == 0x7F;
+    printf(is_high_control || is_low_control ? "\\x%02x" : "%c", byte(i));
   }
-  return count;
-}
-
-Bytes bytes_of(const char* text) { return {reinterpret_cast<const uint8_t*>(text), strlen(text)}; }
-
-size_t read_prompt(const char* given, const Language& language, const Array<int64_t>& text) {
-  MappedFile file;
-  if (*given == '@') file.open(given + 1, Blame::kInput);
-  const size_t count =
-      read_tokens("--tokens", *given == '@' ? text_of(file, given + 1) : bytes_of(given), language.vocabulary, text);
-  if (!count) refuse(Blame::kInput, "the prompt is empty. Give at least one token.");
-  if (count > language.context) {
-    refuse(Blame::kInput,
-           "the prompt has %zu tokens, but the context holds %zu. Shorten it, or export again with a larger "
-           "--max-context.",
-           count, language.context);
-  }
-  return count;
-}
-
-void mark_stops(const GenerationOptions& options, const Language& language, const Array<bool>& stops) {
-  const Bytes listed = bytes_of(options.stop_tokens);
-  const Array<int64_t> given(listed.size);
-  const size_t count = read_tokens("--stop-tokens", listed, stops.size, given);
-  for (size_t i = 0; i < count; ++i) stops[static_cast<size_t>(given[i])] = true;
-  for (size_t i = 0; i < language.stop_tokens.size && !options.ignore_eos; ++i) {
-    if (const auto token = static_cast<uint64_t>(language.stop_tokens[i]); token < stops.size) stops[token] = true;
-  }
-}
-
-// Feeds the tokens from `first` up to `end`. The logits of the next one last until the model's next call.
-const float* feed(const Session& session, size_t method, const Language& language, int64_t* text, size_t first,
-                  size_t end) {
-  edgeling_value inputs[2] = {}, logits{};
-  for (size_t at = first; at < end; at += language.chunk) {
-    int64_t start = static_cast<int64_t>(at);
-    inputs[0] = {EDGELING_KIND_TENSOR, EDGELING_INT64, 2, {1}, nullptr, text + at, 0, 0, 0};
-    inputs[0].sizes[1] = static_cast<int64_t>(min(language.chunk, end - at));
-    inputs[1] = {EDGELING_KIND_TENSOR, EDGELING_INT64, 1, {1}, nullptr, &start, 0, 0, 0};
-    logits = {};
-    edgeling_error error;
-    const Status status = edgeling_run(session.model, method, inputs, 2, &logits, 1, &error);
-    session.require_unchanged_file();
-    if (status != kOk) refuse(Blame::kInput, "%s", error.message);
-    feed_watchdog();
-  }
-  return static_cast<const float*>(logits.data);
 }
 
 void print_speed(size_t prompt, Span<const uint64_t> times) {
@@ -121,33 +38,71 @@ void print_speed(size_t prompt, Span<const uint64_t> times) {
   printf("decode: %zu token(s) at %.1f a second\n", times.size - 1, 1e9 * static_cast<double>(times.size - 1) / spent);
 }
 
+void require(Status status, const edgeling_error& error) {
+  if (status != kOk) refuse(status == EDGELING_ERROR_INPUT ? Blame::kInput : Blame::kProgram, "%s", error.message);
+}
+
+// The first step reads the whole prompt, in as many calls of the model as that takes.
+uint64_t calls_for_prompt(const Session& session, size_t tokens) {
+  edgeling_port_info port{};
+  edgeling_describe_input(session.model, 0, 0, &port);
+  return static_cast<uint64_t>(ceil_div(static_cast<int64_t>(tokens), max<int64_t>(port.value.sizes[1], 1)));
+}
+
+void write_tokens(Report& report, const char* key, Span<const int32_t> tokens, int32_t stop_token = -1) {
+  report.print(R"("%s":[)", key);
+  for (size_t i = 0; i < tokens.size; ++i) report.print("%s%ld", i ? "," : "", static_cast<long>(tokens[i]));
+  if (stop_token >= 0) report.print("%s%ld", tokens.size ? "," : "", static_cast<long>(stop_token));
+  report.print("],");
+}
+
 }  // namespace
 
 void generate(Session& session, const GenerationOptions& options) {
-  const size_t method = session.find_method(nullptr);
-  const Language language = read_language(session.model, method);
-  const Array<int64_t> text(language.context);
-  const size_t prompt = read_prompt(options.tokens, language, text);
-  const Array<bool> stops(language.vocabulary);
-  mark_stops(options, language, stops);
+  const edgeling_language_info& language = *edgeling_language_of(session.task());
+  const GenerationRequest given(options, language);
+  edgeling_generation* generation;
+  edgeling_error error;
+  require(edgeling_generate(session.task(), &given.request, &generation, &error), error);
 
-  Sampler sampler(options, language.vocabulary);
-  const Array<uint64_t> times(static_cast<size_t>(min<uint64_t>(options.max_tokens, language.context - prompt)));
-  size_t count = 0;
-  bool stopped = false;
-  for (; count < times.size && !stopped; ++count) {
+  const Array<uint64_t> times(static_cast<size_t>(min<uint64_t>(options.max_tokens, language.context)));
+  size_t steps = 0;
+  feed_watchdog(calls_for_prompt(session, generation->prompt_token_count));
+  while (!generation->ending) {
     const uint64_t start = now();
-    const size_t end = prompt + count;
-    text[end] = sampler.choose(feed(session, method, language, text.data, count ? end - 1 : 0, end));
-    times[count] = now() - start;
-    stopped = stops[static_cast<size_t>(text[end])];
-    if (!stopped) printf("%s%lld", count ? "," : "", static_cast<long long>(text[end]));
+    const Status status = edgeling_generation_next(generation, &error);
+    times[steps] = now() - start;
+    session.require_unchanged_file();
+    require(status, error);
+    feed_watchdog();
+    if (!options.tokens) {
+      print_words({generation->piece, generation->piece_size});
+    } else if (steps < generation->token_count) {
+      printf("%s%ld", steps ? "," : "", static_cast<long>(generation->tokens[steps]));
+    }
     fflush(stdout);
+    ++steps;
   }
-  const bool full = prompt + count == language.context;
-  printf("\nended %s\n", stopped ? "at a stop token" : full ? "at a full context" : "after --max-tokens");
-  print_speed(prompt, {times.data, count});
-  session.finish({reinterpret_cast<const uint64_t*>(text.data + prompt), count}, {times.data, count});
+  printf("\nended %s%s\n", kEndings[generation->ending - 1].for_people,
+         generation->unfinished_thinking ? ", inside the model's thinking and before its answer" : "");
+  print_speed(generation->prompt_token_count, {times.data, steps});
+  session.finish(generation, {times.data, steps});
+  edgeling_generation_free(generation);
+}
+
+void write_generation(Report& report, const edgeling_generation& generation, bool has_text,
+                      Span<const uint64_t> step_nanoseconds) {
+  write_tokens(report, "prompt_tokens", {generation.prompt_tokens, generation.prompt_token_count});
+  write_tokens(report, "tokens", {generation.tokens, generation.token_count}, generation.stop_token);
+  report.print(R"("token_ns":)");
+  report.print_numbers(step_nanoseconds);
+  report.print(generation.stop_token < 0 ? R"(,"stop_token":null)" : R"(,"stop_token":%ld)",
+               static_cast<long>(generation.stop_token));
+  report.print(R"(,"text":)");
+  has_text ? report.print_text({generation.text, generation.text_size}) : report.print("null");
+  report.print(R"(,"stop_reason":"%s","unfinished_thinking":%s,)", kEndings[generation.ending - 1].for_report,
+               generation.unfinished_thinking ? "true" : "false");
+  report.print("\n");
 }
 
 }  // namespace edgeling::runner

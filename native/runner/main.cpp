@@ -1,4 +1,4 @@
-// edgeling-run: runs, times and verifies programs, and generates tokens, on a device that has no Python.
+// edgeling-run: runs, times and verifies programs, and generates text, on a device that has no Python.
 #include "runner/agreement.h"
 #include "runner/generation.h"
 #include "runner/session.h"
@@ -114,7 +114,7 @@ int run(const Options& options) {
   }
 
   Session session(options, file, bundled ? bundle.program() : file.bytes());
-  if (options.generation.tokens) {
+  if (options.generation.has_prompt()) {
     generate(session, options.generation);
     return 0;
   }

@@ -1,7 +1,6 @@
 #include "runner/options.h"
 
 #include <errno.h>
-#include <float.h>
 #include <stdio.h>
 
 #include "runner/refusal.h"
@@ -11,7 +10,7 @@ namespace {
 
 constexpr char kUsage[] = R"(Usage: edgeling-run FILE [OPTION]...
 
-Runs a .pte file or its task, verifies the test cases of a .bpte file, or generates tokens with a language model.
+Runs a .pte file or its task, verifies the test cases of a .bpte file, or generates text with a language model.
 
   --inputs LIST       A text file with a line for each case, and on it a raw file for each input.
                       Without it, a .pte file runs once on tensors of ones.
@@ -36,13 +35,22 @@ Runs a .pte file or its task, verifies the test cases of a .bpte file, or genera
   --audio FILE:[N,C]     Give it N frames of C raw float32 samples, with --rate N frames a second.
   --task                 Each line of --inputs has such options, and not tensors.
 
-  --tokens IDS        Continue these token ids, as 1,2,3, or those in a file, as @FILE.
-  --max-tokens N      The most new tokens. The default is 256.
-  --temperature T     0, the default, takes the likeliest token, and more samples.
-  --top-p P           Sample from the likeliest tokens that have this share.
-  --seed N            For sampling. The default is 0.
-  --stop-tokens IDS   End at these tokens too.
-  --ignore-eos        Go on past the model's own stop tokens.
+  --prompt TEXT           Continue this UTF-8, or with --prompt-file FILE a file's, and print text.
+  --tokens IDS            Continue these token ids, as 1,2,3, or those in a file, as @FILE, and print ids.
+  --chat                  The prompt is a user's message. Tokens are a conversation that is laid out already.
+  --system TEXT           With --chat, the system message.
+  --thinking on|off       With --chat, the template's variable enable_thinking.
+  --max-tokens N          The most new tokens. The default is 256.
+  --temperature T         0, the default, takes the likeliest token, and more samples.
+  --top-k K               Sample from the K likeliest tokens.
+  --top-p P               Sample from the likeliest tokens that have this share.
+  --min-p P               Sample from the tokens that are at least P times as likely as the likeliest.
+  --repetition-penalty R  Above 1, the tokens so far become less likely.
+  --recommended           Take the five settings above from the model's makers, unless they are given.
+  --seed N                For sampling. The default is 0.
+  --stop TEXT             End before this text, or with --stop-file FILE a file's. May be repeated.
+  --stop-tokens IDS       End at these tokens too.
+  --ignore-eos            Go on past the model's own stop tokens.
 
 Exit codes: 0 done, 1 a check failed, 2 refused.
 )";
@@ -52,33 +60,6 @@ edgeling_setting split_setting(char* text) {
   if (!equals) refuse(Blame::kInput, "--option is '%s'. Write it as KEY=VALUE.", text);
   *equals = 0;
   return {text, equals + 1, strlen(equals + 1)};
-}
-
-// Whether the option is one for generation.
-template <class Next>
-bool parse_generation(const char* name, const Next& value, GenerationOptions& options) {
-  const Text word = name;
-  if (word == "--tokens") {
-    options.tokens = value();
-  } else if (word == "--stop-tokens") {
-    options.stop_tokens = value();
-  } else if (word == "--max-tokens") {
-    options.max_tokens = whole_number(name, value(), UINT64_MAX, 0);
-  } else if (word == "--seed") {
-    options.seed = whole_number(name, value(), UINT64_MAX, 0);
-  } else if (word == "--ignore-eos") {
-    options.ignore_eos = true;
-  } else if (word == "--temperature") {
-    const double number = options.temperature = real_number(name, value());
-    if (number < 0 || number > DBL_MAX)
-      refuse(Blame::kInput, "%s is %g. Give a finite number, 0 or more.", name, number);
-  } else if (word == "--top-p") {
-    const double number = options.top_p = real_number(name, value());
-    if (number <= 0 || number > 1) refuse(Blame::kInput, "%s is %g. Give a share above 0 and at most 1.", name, number);
-  } else {
-    return false;
-  }
-  return true;
 }
 
 }  // namespace
@@ -146,7 +127,10 @@ Options parse_options(Span<char*> words) {
       options.watchdog = whole_number(name, value(), 10000000);
     } else if (word == "--task" || parse_task_option(word, value, options.task)) {
       options.runs_task = true;
-    } else if (parse_generation(name, value, options.generation)) {
+    } else if (set_generation_flag(word, options.generation)) {
+      for_generation = name;
+    } else if (takes_generation_value(word)) {
+      set_generation_option(name, value(), options.generation);
       for_generation = name;
     } else if (word.starts_with("-") || options.file) {
       refuse(Blame::kInput, "'%s' is not an option. See --help.", name);
@@ -156,14 +140,16 @@ Options parse_options(Span<char*> words) {
   }
   if (!options.file) refuse(Blame::kInput, "no file was given. Name a .pte or .bpte file, or see --help.");
   if (options.profile && !options.runs) options.runs = kAutomaticRuns;
-  if (for_generation && !options.generation.tokens) {
-    refuse(Blame::kInput, "%s is for generating. Give the prompt too, as --tokens 1,2,3.", for_generation);
-  }
+  if (for_generation) check_generation_options(for_generation, options.generation);
   if (for_generation && (options.inputs || options.runs || options.observe)) {
-    refuse(Blame::kInput, "--tokens generates, so it takes no --inputs, --runs, --profile or --observe. Choose one.");
+    refuse(Blame::kInput, "generating takes no --inputs, --runs, --profile or --observe. Choose one.");
+  }
+  if (for_generation && options.method && Text(options.method) != "forward") {
+    refuse(Blame::kInput, "generating calls the language model's own methods. Leave out --method.");
   }
   if (options.runs_task && (for_generation || options.runs || options.observe || options.method)) {
-    refuse(Blame::kInput, "a task takes no --tokens, --runs, --profile, --observe or --method. Leave them out.");
+    refuse(Blame::kInput,
+           "a task takes no --prompt, --tokens, --runs, --profile, --observe or --method. Leave them out.");
   }
   if (!options.output && (options.inputs || options.profile || options.observe)) options.output = ".";
   return options;

@@ -1,22 +1,13 @@
 // The runner's command line.
 #pragma once
 
+#include "runner/generation_options.h"
 #include "runner/task_options.h"
 
 namespace edgeling::runner {
 
 constexpr size_t kMostPlugins = 16, kMostSettings = 64;
 constexpr uint64_t kAutomaticRuns = UINT64_MAX;
-
-struct GenerationOptions {
-  const char* tokens = nullptr;  // The prompt's ids, or @FILE.
-  const char* stop_tokens = "";
-  uint64_t max_tokens = 256;
-  double temperature = 0;
-  double top_p = 1;
-  uint64_t seed = 0;
-  bool ignore_eos = false;
-};
 
 struct Options {
   const char* file = nullptr;

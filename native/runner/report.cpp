@@ -41,10 +41,10 @@ void Report::print_numbers(Span<const uint64_t> numbers) {
   print("]");
 }
 
-void Report::print_text(const char* utf8) {
+void Report::print_text(Text utf8) {
   print("\"");
-  for (; *utf8; ++utf8) {
-    const unsigned char byte = static_cast<unsigned char>(*utf8);
+  for (size_t i = 0; i < utf8.size; ++i) {
+    const unsigned char byte = static_cast<unsigned char>(utf8.data[i]);
     byte < ' ' || byte == '"' || byte == '\\' ? print("\\u%04x", byte) : print("%c", byte);
   }
   print("\"");

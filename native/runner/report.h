@@ -15,7 +15,7 @@ class Report {
   __attribute__((format(printf, 2, 3))) void print(const char* format, ...);
   void print_numbers(Span<const uint64_t> numbers);
   // A JSON string.
-  void print_text(const char* utf8);
+  void print_text(Text utf8);
   // A comma, the key and the number. One that is not finite is spelled as Python's json reads it.
   void print_field(const char* key, float number);
   // Writes the value's bytes to the file of this name, and prints the fields that describe them.

@@ -1,6 +1,7 @@
 #include "runner/session.h"
 
 #include "runner/answers.h"
+#include "runner/generation.h"
 #include "runner/system.h"
 #include "runner/watchdog.h"
 
@@ -39,12 +40,20 @@ Session::Session(const Options& options, const MappedFile& file, Bytes program)
   settings.delegate_option_count = options.setting_count;
   edgeling_error error;
   const uint64_t start = now();
-  const Status status = options.runs_task
+  const bool generates = options.generation.has_prompt();
+  const Status status = options.runs_task || generates
                             ? edgeling_task_load_memory(program.data, program.size, &settings, &task_, &error)
                             : edgeling_load_memory(program.data, program.size, &settings, &model, &error);
   if (task_) model = edgeling_task_model(task_);
   load_nanoseconds_ = now() - start;
   file_.require_unchanged();
+  if (generates && !edgeling_language_of(task_)) {
+    // Without a task, the refusal might only say that the file has none.
+    const bool is_loaded = task_ || edgeling_load_memory(program.data, program.size, &settings, &model, nullptr) == kOk;
+    if (is_loaded && !edgeling_named_data(model, "edgeling.language", nullptr)) {
+      refuse(Blame::kProgram, "this program is not a language model. Leave out the prompt, and give --inputs.");
+    }
+  }
   if (status != kOk) refuse(Blame::kProgram, "%s", error.message);
   // A call whose file has changed might never end.
   const auto check_file = [](void* session) { static_cast<Session*>(session)->file_.require_unchanged(); };
@@ -163,24 +172,18 @@ void Session::time(const Case& call, const Array<edgeling_value>& outputs) {
   ++case_;
 }
 
-void Session::finish(Span<const uint64_t> tokens, Span<const uint64_t> token_nanoseconds) {
+void Session::finish(const edgeling_generation* generation, Span<const uint64_t> step_nanoseconds) {
   edgeling_model_info info;
   edgeling_describe_model(model, &info);
   report_.print("],\n");
-  if (options_.generation.tokens) {
-    report_.print(R"("tokens":)");
-    report_.print_numbers(tokens);
-    report_.print(R"(,"token_ns":)");
-    report_.print_numbers(token_nanoseconds);
-    report_.print(",\n");
-  }
+  if (generation) write_generation(report_, *generation, edgeling_language_of(task_)->takes_text, step_nanoseconds);
   report_.print("\"threads\":%zu,\"instruction_set\":\"%s\",\"load_ns\":%llu,", info.threads, info.instruction_set,
                 Number{load_nanoseconds_});
   report_.print(R"("memory":{"arena_bytes":%llu,"scratch_bytes":%llu,"allocated_bytes":%llu,"peak_bytes":%llu}})",
                 Number{info.arena_bytes}, Number{info.scratch_bytes}, Number{info.allocated_bytes},
                 Number{peak_bytes()});
   report_.finish();
-  options_.generation.tokens ? printf("ran") : printf("ran %zu case(s)", case_);
+  generation ? printf("ran") : printf("ran %zu case(s)", case_);
   printf(" on %zu thread(s), %s\n", info.threads, info.instruction_set);
 }
 

@@ -28,8 +28,10 @@ class Session {
   void time(const Case& call, const Array<edgeling_value>& outputs);
   // A whole case, by the file's task.
   void ask(const TaskOptions& options);
-  // After a generation, with the tokens that were chosen and the time of each.
-  void finish(Span<const uint64_t> tokens = {}, Span<const uint64_t> token_nanoseconds = {});
+  // After a generation, with the time of each of its steps.
+  void finish(const edgeling_generation* generation = nullptr, Span<const uint64_t> step_nanoseconds = {});
+
+  edgeling_task* task() const { return task_; }
 
   edgeling_model* model = nullptr;
 

@@ -7,7 +7,7 @@ namespace edgeling::runner {
 
 void start_watchdog(uint64_t seconds);
 
-// A step has ended, so the next has the whole limit.
-void feed_watchdog();
+// A step has ended, so the next has the whole limit for each of the model's calls that it makes.
+void feed_watchdog(uint64_t calls = 1);
 
 }  // namespace edgeling::runner

@@ -1,23 +1,20 @@
 // The tasks' functions of edgeling_tasks.h.
+#include "tasks/generation/generation.h"
 #include "tasks/steps.h"
 
 using namespace edgeling;
 using namespace edgeling::tasks;
 
+// It has either steps or a language model, and lies in their memory.
 struct edgeling_task {
   edgeling_model* model;
-  Steps* steps;  // This struct lies in their memory.
+  Steps* steps;
+  LanguageModel* language;
   size_t method;
   Span<edgeling_value> outputs;
 };
 
 namespace {
-
-Bytes named_data(const edgeling_model* model, const char* key) {
-  size_t size = 0;
-  const void* data = edgeling_named_data(model, key, &size);
-  return {static_cast<const uint8_t*>(data), data ? size : 0};
-}
 
 Status attach(edgeling_model* model, Steps& steps, edgeling_task** result, edgeling_error* error) {
   size_t method;
@@ -28,14 +25,29 @@ Status attach(edgeling_model* model, Steps& steps, edgeling_task** result, edgel
   edgeling_value* outputs = steps.memory().array<edgeling_value>(info.output_count);
   Message message(error);
   if (!task || !outputs) return steps.memory().report(message);
-  *task = {model, &steps, method, {outputs, info.output_count}};
+  *task = {model, &steps, nullptr, method, {outputs, info.output_count}};
   *result = task;
   return kOk;
+}
+
+Status open_language(edgeling_model* model, const edgeling_options* options, edgeling_task** task, Message& message) {
+  Status status;
+  if (LanguageModel* language = LanguageModel::open(model, options, status, message)) {
+    if ((*task = language->memory.array<edgeling_task>(1))) {
+      **task = {model, nullptr, language, 0, {}};
+      return kOk;
+    }
+    status = language->memory.report(message);
+    language->close();
+  }
+  edgeling_free(model);
+  return status;
 }
 
 // The task owns the model from here on. If there is none, the model is freed.
 Status open_task(edgeling_model* model, const edgeling_options* options, edgeling_task** task, edgeling_error* error) {
   Message message(error);
+  if (named_data(model, LanguageModel::kRecordKey).size) return open_language(model, options, task, message);
   const Parts parts{named_data(model, "edgeling.task"), named_data(model, "edgeling.tokenizer"),
                     named_data(model, "edgeling.finish")};
   Status status = kOk;
@@ -57,14 +69,21 @@ Status refuse_null(edgeling_error* error) {
   return Message(error).set(EDGELING_ERROR_INPUT, "an argument is NULL. Only the options and the error may be.");
 }
 
+Status require_kind(const edgeling_task& task, int32_t kind, Message& message) {
+  const auto describe = [](int32_t which) {
+    return which == EDGELING_TASK_GENERATION ? "generates text" : describe_task(which);
+  };
+  const int32_t own = edgeling_task_kind_of(&task);
+  if (own == kind) return kOk;
+  return message.set(EDGELING_ERROR_INPUT,
+                     "the file {}, but this function {}. Call the one for its edgeling_task_kind.", describe(own),
+                     describe(kind));
+}
+
 Status run(edgeling_task& task, int32_t kind, const Request& request, edgeling_error* error) {
   Message message(error);
+  EL_TRY(require_kind(task, kind, message));
   Steps& steps = *task.steps;
-  if (steps.record().kind != kind) {
-    return message.set(EDGELING_ERROR_INPUT,
-                       "the file {}, but this function {}. Call the one for its edgeling_task_kind.",
-                       describe_task(steps.record().kind), describe_task(kind));
-  }
   size_t calls = 0;
   EL_TRY(steps.begin(request, calls, message));
   for (size_t call = 0; call < calls; ++call) {
@@ -115,11 +134,13 @@ edgeling_status edgeling_task_load_memory(const void* bytes, size_t size, const 
 void edgeling_task_free(edgeling_task* task) {
   if (!task) return;
   edgeling_model* model = task->model;
-  task->steps->close();
+  task->language ? task->language->close() : task->steps->close();
   edgeling_free(model);
 }
 
-int32_t edgeling_task_kind_of(const edgeling_task* task) { return task->steps->record().kind; }
+int32_t edgeling_task_kind_of(const edgeling_task* task) {
+  return task->language ? EDGELING_TASK_GENERATION : task->steps->record().kind;
+}
 
 edgeling_model* edgeling_task_model(edgeling_task* task) { return task->model; }
 
@@ -163,4 +184,31 @@ edgeling_status edgeling_transcribe(edgeling_task* task, const edgeling_audio* a
 const edgeling_value* edgeling_task_outputs(const edgeling_task* task, size_t* count) {
   *count = task->outputs.size;
   return task->outputs.data;
+}
+
+const edgeling_language_info* edgeling_language_of(const edgeling_task* task) {
+  return task && task->language ? &task->language->info : nullptr;
+}
+
+edgeling_status edgeling_generate(edgeling_task* task, const edgeling_request* request,
+                                  edgeling_generation** generation, edgeling_error* error) {
+  if (generation) *generation = nullptr;
+  if (!task || !request || !generation) return refuse_null(error);
+  Message message(error);
+  EL_TRY(require_kind(*task, EDGELING_TASK_GENERATION, message));
+  return Generation::open(*task->language, *request, *generation, message);
+}
+
+edgeling_status edgeling_generation_next(edgeling_generation* generation, edgeling_error* error) {
+  if (!generation) return refuse_null(error);
+  Message message(error);
+  return static_cast<Generation*>(generation)->next(message);
+}
+
+void edgeling_generation_cancel(edgeling_generation* generation) {
+  if (generation) static_cast<Generation*>(generation)->cancel();
+}
+
+void edgeling_generation_free(edgeling_generation* generation) {
+  if (generation) static_cast<Generation*>(generation)->close();
 }

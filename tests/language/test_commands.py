@@ -20,7 +20,8 @@ def test_export_checks_bundles_and_records(llama):
 
 def test_inspect_and_bench_know_a_language_model(llama, bare):
     facts = {"context": 300, "stop_tokens": [1], "tokenizer": True, "chat_template": True}
-    assert edgeling("inspect", llama.file)["language_model"] == facts
+    facts |= {"native_tokenizer": True, "native_chat_template": False, "source_context": None}
+    assert edgeling("inspect", llama.file)["language_model"] == facts | {"recommended_sampling": None}
     assert "a context of 48 tokens, no tokenizer" in text("inspect", bare)
     found = edgeling("bench", bare, "--runs", 2)
     assert (found["inputs"]["tokens"], found["prompt_tokens"], found["new_tokens"]) == ([1, 1], 32, 16)
@@ -48,8 +49,8 @@ def test_generate_imports_no_torch_and_streams_to_the_real_output(llama, model):
     done = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "utf-8"}, check=True)
     assert done.stdout.decode() == model.generate("é", chat=True).text + "\n"
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
-    assert "tokenizers" in imported
-    assert not imported & {"torch", "transformers"}
+    assert "jinja2" in imported
+    assert not imported & {"torch", "transformers", "tokenizers"}
 
 
 def test_a_reader_that_leaves_ends_it_quietly(bare):

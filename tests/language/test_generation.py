@@ -1,6 +1,5 @@
 """`edgeling.language.load(...).generate`"""
 
-import collections
 import dataclasses
 import itertools
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +13,6 @@ from language.tiny import meta_logits, random_tokens
 import edgeling
 from edgeling import InputError, ProgramError
 from edgeling.format.language import read_language
-from edgeling.language.request import Sampling
-from edgeling.language.sampling import Sampler
 
 MESSAGES = [
     {"role": "system", "content": "Be <brief>."},
@@ -93,31 +90,6 @@ def test_a_seed_repeats_and_is_reported(model):
     assert sample(0).tokens == sample(0).tokens != sample(1).tokens
 
 
-@pytest.mark.parametrize(
-    ("temperature", "top_p", "shares"),
-    [
-        (1, 1, [0.15, 0.5, 0, 0.05, 0.3]),
-        (0.5, 1, [0.0225, 0.25, 0, 0.0025, 0.09]),
-        (1, 0.81, [0.15, 0.5, 0, 0, 0.3]),
-        (1, 0.79, [0, 0.5, 0, 0, 0.3]),
-        (1, 1e-300, [0, 1, 0, 0, 0]),
-        (1e-320, 1, [0, 1, 0, 0, 0]),
-    ],
-)
-def test_tokens_are_drawn_by_their_shares(temperature, top_p, shares):
-    logits = torch.tensor([0.15, 0.5, 0, 0.05, 0.3]).log().numpy() + 90
-    sampler, draws, shares = Sampler(Sampling(temperature, top_p, 0)), 4000, np.divide(shares, sum(shares))
-    counts = collections.Counter(sampler.choose(logits) for _ in range(draws))
-    deviations = np.sqrt(draws * shares * (1 - shares))
-    assert np.all(np.abs([counts[token] for token in range(5)] - draws * shares) <= 4 * deviations)
-
-
-def test_logits_that_are_not_finite_are_refused():
-    for logits in ([0, np.nan, 1], [0, np.inf], [-np.inf]):
-        with pytest.raises(InputError, match="not finite"):
-            Sampler(Sampling(0, 1, 0)).choose(np.array(logits, np.float32))
-
-
 def test_streams_and_threads_do_not_disturb_each_other(model):
     def start(prompt, **options):
         return model.generate(prompt, max_tokens=12, ignore_eos=True, **options)
@@ -154,6 +126,13 @@ def test_a_file_without_a_tokenizer_takes_and_gives_ids(bare):
         ("a", {"temperature": -1}, "temperature"),
         ("a", {"temperature": float("nan")}, "temperature"),
         ("a", {"top_p": 0}, "top-p"),
+        ("a", {"top_k": -1}, "top-k"),
+        ("a", {"min_p": 2}, "min-p"),
+        ("a", {"repetition_penalty": 0}, "repetition penalty"),
+        ("a", {"reuse": "all"}, "reuse is 'all'"),
+        ("a", {"variables": {"a": 1}}, "Add --chat"),
+        ("a", {"chat": True, "variables": {"messages": []}}, "template variables are"),
+        ("a", {"chat": True, "tools": ["search"]}, "the tools are"),
         ("a", {"seed": -1}, "seed"),
         ("a", {"max_tokens": -1}, "most tokens"),
         ("a", {"stop": ""}, "stop text is empty"),
@@ -175,9 +154,11 @@ def test_other_files_are_refused(llama, tmp_path):
         (tmp_path / "model.gguf", "a GGUF model"),
         (llama.file.read_bytes()[:-5000], "truncated"),
         (program(), "not a language model"),
-        (program(version=2), "version 2"),
-        (program(tokenizer=b"noise"), "its tokenizer cannot be read"),
-        (program(context=9), "its method is not a language model's"),
+        (program(version=3), "version 3"),
+        (program(context=9), "its tokenizer cannot be read"),
+        (program(native_tokenizer=False, tokenizer=b"noise"), "its tokenizer cannot be read"),
+        (program(native_tokenizer=False, context=0), "settings cannot be read"),
+        (program(native_tokenizer=False), "its method is not a language model's"),
     ):
         with pytest.raises(ProgramError, match=message):
             edgeling.language.load(source)

@@ -1,17 +1,14 @@
 """An overlong prompt is refused before it is tokenized, and one that fits never is."""
 
 import random
-from unittest import mock
 
 import pytest
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from edgeling import InputError
 from edgeling.format.language import Language, compress_tokenizer
-from edgeling.language.engines import Sizes
-from edgeling.language.model import LanguageModel
-from edgeling.language.text import Tokenizer as StoredTokenizer
-from edgeling.language.token_bound import fewest_tokens
+from edgeling.language.text import PythonTokenizer
+from edgeling.models.language.token_bound import token_bound
 
 BYTE_LEVEL = pre_tokenizers.ByteLevel(add_prefix_space=False)
 PIECES = ["a", "b", " ", "\n", "\u3000", "\u0301", "\u1112\u1161\u11ab", "\U0001d41a", "猫", "\x04", "▁", "<a b>"]
@@ -56,37 +53,39 @@ def test_the_bound_never_exceeds_the_count():
             draw.sample(added, draw.randint(0, 1)),
         )
         text = "".join(piece * draw.choice([1, 90]) for piece in draw.sample(PIECES, draw.randint(1, 3)))
-        fewest = fewest_tokens(tokenizer, text)
-        assert fewest <= len(tokenizer.encode(text).ids), (tokenizer.to_str()[:900], text)
+        for_any_text, fewest = (token_bound(tokenizer, given).fewest_tokens(text.encode()) for given in (None, text))
+        assert for_any_text <= fewest <= len(tokenizer.encode(text).ids), (tokenizer.to_str()[:900], text)
         bounded += fewest > 0
     assert bounded > 250
 
 
-def model_with(tokenizer, template=""):
-    language = Language(context=64, tokenizer=compress_tokenizer(tokenizer.to_str()), chat_template=template)
-    engine = mock.MagicMock(sizes=Sizes(chunk=64, vocabulary=300))
-    return LanguageModel(language, StoredTokenizer(language), engine, mock.MagicMock())
+def stored(tokenizer):
+    return PythonTokenizer(Language(tokenizer=compress_tokenizer(tokenizer.to_str())))
+
+
+@pytest.mark.parametrize("words", ["some words ", "天空", " ", "e\u0301"])
+def test_an_overlong_prompt_is_refused_by_the_bound(words):
+    tokenizer = stored(build(bpe(BYTE_LEVEL.alphabet()), normalizers.NFC(), BYTE_LEVEL))
+    with pytest.raises(InputError, match=r"has at least \d+ tokens, but the context holds 64"):
+        tokenizer.encode(words * 100_000, framed=True, context=64)
 
 
 @pytest.mark.parametrize("chat", [False, True])
-@pytest.mark.parametrize("words", ["some words ", "天空", " ", "e\u0301"])
-def test_an_overlong_prompt_is_refused_by_the_bound(words, chat):
-    model = model_with(build(bpe(BYTE_LEVEL.alphabet()), normalizers.NFC(), BYTE_LEVEL), "{{ messages[0].content }}")
-    with pytest.raises(InputError, match=r"has at least \d+ tokens, but the context holds 64"):
-        model.generate(words * 100_000, chat=chat)
+def test_a_compiled_tokenizer_has_the_bound_too(chat, model):
+    with pytest.raises(InputError, match=r"has at least \d+ tokens, but the context holds 300"):
+        model.generate("some words " * 100_000, chat=chat)
 
 
 def test_a_long_prompt_that_fits_is_taken():
-    def tokens(prompt, template="", **parts):
-        model = model_with(build(bpe(BYTE_LEVEL.alphabet()), pre_tokenizer=BYTE_LEVEL, **parts), template)
-        return len(model.generate(prompt, chat=bool(template)).prompt_tokens)
+    def tokens(prompt, **parts):
+        tokenizer = stored(build(bpe(BYTE_LEVEL.alphabet()), pre_tokenizer=BYTE_LEVEL, **parts))
+        return len(tokenizer.encode(prompt, framed=True, context=64))
 
     spaces = " " * 70_000
     assert tokens(f"{spaces}hi", normalizer=normalizers.Strip()) == 2
-    assert tokens(f"{spaces}hi", template="{{ messages[0].content | trim }}") == 2
     assert tokens(f"{spaces}<end>", added=[AddedToken("<end>", lstrip=True)]) == 1
     assert tokens("x" * 1100 * 64, added=["x" * 1100]) == 64
 
 
-def test_encode_takes_a_text_of_any_length():
-    assert len(model_with(build(bpe("a"))).encode("a" * 70_000)) == 70_000
+def test_encode_takes_a_text_of_any_length(model):
+    assert len(model.encode("z" * 70_000)) == 1 + 70_000

@@ -9,16 +9,18 @@ from language.tiny import CORPUS, byte_tokenizer, edit_json, save_meta, save_tok
 
 from edgeling import ExportError, ProgramError
 from edgeling.format.language import Language, compress_tokenizer
-from edgeling.language.chat import render_chat
-from edgeling.language.text import Detokenizer, StopTexts, Tokenizer
+from edgeling.language.python_text import Detokenizer, StopTexts
+from edgeling.language.text import PythonTokenizer
+from edgeling.models.language.chat_template import ChatTemplate
 from edgeling.models.language.source import load_language_model
 from edgeling.models.language.tokenizer_files import read_tokenizer
+from edgeling.tasks.tokenizer import Tokenizer
 
 TEXTS = ["The lazy fox's 12345 dogs", "naïve 天空 🙂 the end", "two\n\nlines,  and   spaces"]
 
 
 def stored(vocabulary):
-    return Tokenizer(Language(tokenizer=compress_tokenizer(vocabulary.tokenizer.to_str())))
+    return PythonTokenizer(Language(tokenizer=compress_tokenizer(vocabulary.tokenizer.to_str())))
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +59,8 @@ def test_llama_3s_tokenizer_matches_tiktoken(tmp_path):
     for text in (*TEXTS, "".join(map(chr, range(300)))):
         tokens = stored(vocabulary).encode(text, framed=True)
         assert (tokens, stored(vocabulary).decode(tokens)) == ([first, *reference.encode(text)], text)
-    assert render_chat(vocabulary.chat_template, vocabulary.special_tokens, [{"role": "user", "content": " Hi "}]) == (
+    template = ChatTemplate(vocabulary.chat_template, vocabulary.special_tokens)
+    assert template.render([{"role": "user", "content": " Hi "}], {}) == (
         "<|begin_of_text|><|start_header_id|>user<|end_header_id|>\n\nHi<|eot_id|>"
         "<|start_header_id|>assistant<|end_header_id|>\n\n"
     )
@@ -76,9 +79,10 @@ def test_a_tokenizer_neither_cuts_nor_pads_a_prompt(tmp_path):
     (limited := byte_tokenizer()).enable_truncation(3)
     limited.enable_padding(length=99)
     limited.save(str(tmp_path / "t.json"))
-    (data,) = load_language_model("llama", **save_meta(tmp_path), tokenizer=tmp_path / "t.json").named_data.values()
-    record = decode(Language, data)
-    assert Tokenizer(record).encode(TEXTS[0], framed=True) == byte_tokenizer().encode(TEXTS[0]).ids
+    data = load_language_model("llama", **save_meta(tmp_path), tokenizer=tmp_path / "t.json").named_data
+    record = decode(Language, data["edgeling.language"])
+    assert Tokenizer(data["edgeling.tokenizer"]).encode(TEXTS[0]) == byte_tokenizer().encode(TEXTS[0]).ids
+    assert not record.tokenizer
     assert record.stop_tokens == (1,)
 
 
@@ -128,4 +132,4 @@ def test_a_chat_template_is_sandboxed():
     messages = [{"role": "user", "content": "Hi"}]
     for template in ("{{ messages.__class__.__name__ }}", "{{ messages.append(1) }}", "{% for %}"):
         with pytest.raises(ProgramError, match="chat template fails"):
-            render_chat(template, {}, messages)
+            ChatTemplate(template, {}).render(messages, {})

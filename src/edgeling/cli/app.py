@@ -6,12 +6,13 @@ from typing import Annotated
 import typer
 
 from ..runtime.library import library
-from . import bench, evaluate, export, firmware, generate, inspect, profile, run, verify
+from . import bench, chat, evaluate, export, firmware, generate, inspect, profile, run, verify
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("export")(export.command)
 app.command("run")(run.command)
 app.command("generate")(generate.command)
+app.command("chat")(chat.command)
 app.command("verify")(verify.command)
 app.command("eval")(evaluate.command)
 app.command("bench")(bench.command)

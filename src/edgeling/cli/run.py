@@ -12,6 +12,7 @@ from ..devtools.accuracy import class_count
 from ..devtools.summary import summarize
 from ..errors import InputError
 from ..format.destination import check_output
+from ..format.language import read_language
 from ..format.task import read_parts
 from ..models.arrays import is_array_file, reader_for
 from ..models.classifier import NO_TASK_CURE, Classifier, describe_ports
@@ -56,6 +57,11 @@ def command(
         names = [each.name for each in summarize(file).method(chosen.name).outputs]
         asking = Asking(text or [], pair, truncate or None, threshold, draw)
         task = read_parts(file) if chosen.name == "forward" else None
+        if not (paths and all(map(is_array_file, paths))) and read_language(file):
+            raise InputError(
+                f"{file} is a language model. Use `edgeling generate` or `edgeling chat` on it, or give its method "
+                "arrays."
+            )
         if task and not any(map(is_array_file, paths)):
             calls = run_task(session, file, task, paths, asking, names)
         elif asked := asking.first_flag():

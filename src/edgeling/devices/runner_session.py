@@ -5,7 +5,7 @@ import logging
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -103,9 +103,12 @@ class RunnerSession:
             results.setdefault(entry["instruction"], []).append(entry["value"])
         return results
 
-    def generate(self, prompt: Iterable[int], options: list[str]) -> dict[str, Any]:
+    def generate(self, prompt: Iterable[int], stop_texts: Sequence[str], options: list[str]) -> dict[str, Any]:
         """The report of a language model's continuation of these token ids."""
-        return self._report([], *options, prompt=",".join(map(str, prompt)))
+        # A file carries any text unchanged, which not every device's shell does. The runner drops the byte order mark.
+        files = {f"{INPUTS}/stop_{number}.txt": text.encode("utf-8-sig") for number, text in enumerate(stop_texts)}
+        stops = [word for name in files for word in ("--stop-file", name)]
+        return self._report([], *options, *stops, prompt=",".join(map(str, prompt)), files=files)
 
     def replies(self, kind: Kind, requests: Iterable[Request]) -> Iterator[Reply]:
         """From the file's task. The requests are those that files give: upright RGB, and float32 samples."""
@@ -138,11 +141,15 @@ class RunnerSession:
         if batch:
             yield batch
 
-    def _report(self, calls: Sequence[Call | Request], *options: str, prompt: str = "") -> dict[str, Any]:
+    def _report(
+        self, calls: Sequence[Call | Request], *options: str, prompt: str = "", files: Mapping[str, bytes] | None = None
+    ) -> dict[str, Any]:
         """A fresh folder for each execution, so that no output can be an earlier one's."""
         with tempfile.TemporaryDirectory(prefix="edgeling-") as name:
             folder = Path(name)
             (folder / INPUTS).mkdir()
+            for path, content in (files or {}).items():
+                (folder / path).write_bytes(content)
             lines = []
             for number, call in enumerate(calls):
                 try:

@@ -1,4 +1,4 @@
-"""Text from Llama-family language models. Only `export` needs torch."""
+"""Text from language models. Only `export` needs torch."""
 
 from .exporting import export
 from .generation import Generation

@@ -1,109 +1,102 @@
-"""Token ids from a program: in this process, or from the runner on a device."""
+"""Where the native loop runs: in this process, or in the runner on a device."""
 
 from __future__ import annotations
 
 import contextlib
 import threading
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from ..errors import DeviceError, ProgramError
-from ..runtime import Model, Port
+from ..format.language import Language
 from .request import Request
-from .sampling import Sampler
 
 if TYPE_CHECKING:
     from ..devices import Session
 
-Step = tuple[int, float]
-"""A token, and the seconds that it took. The first one's include the prompt."""
+StopReason = Literal["stop_token", "stop_text", "max_tokens", "context_full", "cancelled"]
+"""In the order of `edgeling_ending`, from 1 on."""
 
 
 @dataclass(frozen=True)
-class Sizes:
-    chunk: int
-    """The most tokens in one call."""
-    vocabulary: int
+class Step:
+    token: int | None
+    """None for a stop token, and where the step chose none."""
+    piece: str
+    seconds: float | None
+    """None where the step chose no token. The first one's include the prompt."""
+    reused_tokens: int = 0
+    stop_reason: StopReason | None = None
+    """Only the last step has one."""
+    unfinished_thinking: bool = False
 
-    @staticmethod
-    def of(inputs: Sequence[Port], outputs: Sequence[Port]) -> Sizes:
-        forms = [(port.dtype, len(port.shape)) for port in (*inputs, *outputs)]
-        if forms != [("int64", 2), ("int64", 1), ("float32", 2)] or 0 in (*inputs[0].shape, *outputs[0].shape):
-            raise ProgramError("the file is damaged: its method is not a language model's. Export or copy it again.")
-        return Sizes(inputs[0].shape[1], outputs[0].shape[1])
+
+@dataclass(frozen=True)
+class Steps:
+    """A generation that has been started."""
+
+    prompt_tokens: list[int]
+    has_text: bool
+    each: Iterator[Step]
+    """The work is done while it is iterated."""
+    cancel: Callable[[], None]
 
 
 class Engine(Protocol):
-    sizes: Sizes
-    turn: contextlib.AbstractContextManager[Any]
-    """While one thread holds it, no other generates."""
+    vocabulary: int
 
-    def steps(self, request: Request) -> Iterator[Step]:
-        """At least up to the first stop token, or `request.count` of them."""
+    @property
+    def turn(self) -> contextlib.AbstractContextManager[Any]:
+        """While one thread holds it, no other generates."""
 
-
-class LocalEngine:
-    def __init__(self, model: Model) -> None:
-        self._method = model.method()
-        self._reset = model.reset
-        self.sizes = Sizes.of(self._method.inputs, self._method.outputs)
-        self.turn: contextlib.AbstractContextManager[Any] = threading.RLock()
-        self._cached: list[int] | None = None
-
-    def _logits(self, text: list[int]) -> np.ndarray:
-        """The scores of the token after the text.
-
-        If the last call was for this same list object, the cache holds all but its newest token. Otherwise another
-        generation has used the cache since, and the whole text is fed again.
-        """
-        first = len(text) - 1 if self._cached is text else 0
-        self._cached = None  # In case a call fails halfway.
-        for start in range(first, len(text), self.sizes.chunk):
-            tokens = np.array([text[start : start + self.sizes.chunk]], np.int64)
-            logits = self._method(tokens, np.array([start], np.int64))
-        self._cached = text
-        return logits[0]
-
-    def steps(self, request: Request) -> Iterator[Step]:
-        text, sampler = list(request.prompt), Sampler(request.sampling)
-        for _ in range(request.count):
-            start = time.perf_counter()
-            with self.turn:
-                try:
-                    text.append(sampler.choose(self._logits(text)))
-                except BaseException:
-                    # A NaN in the cache would pass through the mask, and a call that was cut short needs a reset.
-                    self._cached = None
-                    self._reset()
-                    raise
-            yield text[-1], time.perf_counter() - start
+    def start(self, request: Request) -> Steps: ...
 
 
 class RunnerEngine:
     """The runner does the whole loop, since a round trip to a device takes longer than a token."""
 
-    def __init__(self, session: Session, device: str) -> None:
+    def __init__(self, session: Session, device: str, language: Language) -> None:
         from ..devices.runner_session import RunnerSession
 
         if not isinstance(session, RunnerSession):
             raise DeviceError(f"{device} does not run edgeling-run, so it cannot generate. Choose another device.")
         self._session = session
-        method = session.outline.method()
-        self.sizes = Sizes.of(method.inputs, method.outputs)
-        self.turn: contextlib.AbstractContextManager[Any] = threading.RLock()
+        self._has_text = language.native_tokenizer
+        outputs = session.outline.method("decode" if language.source_context else "forward").outputs
+        if [len(port.shape) for port in outputs] != [2]:
+            raise ProgramError("the file is damaged: its method is not a language model's. Export or copy it again.")
+        self.vocabulary: int = outputs[0].shape[1]
+        self.turn = threading.RLock()
 
-    def steps(self, request: Request) -> Iterator[Step]:
-        if not request.count:
+    def start(self, request: Request) -> Steps:
+        cancelled = threading.Event()
+        return Steps(list(request.prompt), self._has_text, self._steps(request, cancelled), cancelled.set)
+
+    def _steps(self, request: Request, cancelled: threading.Event) -> Iterator[Step]:
+        if cancelled.is_set():
+            yield Step(None, "", None, stop_reason="cancelled")
             return
-        sampling = request.sampling
-        options = ["--max-tokens", str(request.count), "--seed", str(int(sampling.seed)), "--ignore-eos"]
-        options += ["--temperature", repr(float(sampling.temperature)), "--top-p", repr(float(sampling.top_p))]
-        if request.stop_tokens:
-            options += ["--stop-tokens", ",".join(map(str, sorted(request.stop_tokens)))]
         with self.turn:
-            report = self._session.generate(request.prompt, options)
-        yield from zip(report["tokens"], (nanoseconds / 1e9 for nanoseconds in report["token_ns"]), strict=True)
+            report = self._session.generate(request.prompt, request.stop_texts, _runner_options(request))
+        for token, nanoseconds in zip(report["tokens"], report["token_ns"], strict=True):
+            yield Step(None if token == report["stop_token"] else token, "", nanoseconds / 1e9)
+        yield Step(None, report["text"] or "", None, 0, report["stop_reason"], report["unfinished_thinking"])
+
+
+def _runner_options(request: Request) -> list[str]:
+    sampling = request.sampling
+    values = {
+        "--max-tokens": 2**63 - 1 if request.max_tokens is None else int(request.max_tokens),
+        "--repetition-penalty": float(sampling.repetition_penalty),
+        "--temperature": float(sampling.temperature),
+        "--top-k": int(sampling.top_k),
+        "--top-p": float(sampling.top_p),
+        "--min-p": float(sampling.min_p),
+        "--seed": int(sampling.seed),
+    }
+    options = [word for name, number in values.items() for word in (name, repr(number))]
+    if request.stop_tokens:
+        options += ["--stop-tokens", ",".join(map(str, request.stop_tokens))]
+    flags = {"--ignore-eos": request.ignore_eos, "--chat": request.is_chat}
+    return options + [name for name, is_set in flags.items() if is_set]

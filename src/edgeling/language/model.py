@@ -11,27 +11,38 @@ from typing import TYPE_CHECKING, Any
 
 from .. import runtime
 from ..errors import InputError, ProgramError
-from ..format.language import Language, read_language
-from .engines import Engine, LocalEngine, RunnerEngine
+from ..format.container import read_named_data
+from ..format.language import Language, TokenBound, read_language
+from ..format.task import TOKENIZER_KEY
+from .conversations import ConversationWriter
+from .engines import Engine, RunnerEngine
 from .generation import Generation
-from .request import Request, Sampling, checked_tokens, overlong_prompt, room_for
-from .text import Detokenizer, StopTexts, Tokenizer
+from .local_engine import LocalEngine
+from .python_text import Detokenizer, StopTexts
+from .request import Request, Reuse, Sampling, checked_stop_texts, checked_tokens, overlong_prompt
+from .text import CompiledTokenizer, PythonTokenizer, Tokenizer
 
 if TYPE_CHECKING:
     from ..devices import Device
 
-Prompt = str | Sequence[int] | Sequence[Mapping[str, Any]]
+Messages = Sequence[Mapping[str, Any]]
+Prompt = str | Sequence[int] | Messages
 
 
 class LanguageModel:
-    """Made by `load`. Generations are independent of each other, and those of several threads take turns."""
+    """Made by `load`. Each generation starts from its own prompt, and those of several threads take turns."""
 
     def __init__(
         self, language: Language, tokenizer: Tokenizer | None, engine: Engine, resources: contextlib.ExitStack
     ) -> None:
         self.context: int = language.context
-        """The most tokens of a prompt and its answer together."""
+        """The most tokens of a prompt and its answer together. For an encoder-decoder model, of the answer."""
+        self.recommended_sampling: dict[str, Any] = (
+            dataclasses.asdict(language.recommended) if language.recommended else {}
+        )
+        """Arguments for `generate`, as the model's makers advise them. Empty if they advise none."""
         self._language = language
+        self._conversations = ConversationWriter(language)
         self._tokenizer = tokenizer
         self._engine = engine
         self._resources: contextlib.ExitStack | None = resources
@@ -50,71 +61,82 @@ class LanguageModel:
 
     def decode(self, tokens: Iterable[int]) -> str:
         """Without the special tokens."""
-        return self._need_tokenizer().decode(checked_tokens(tokens, self._engine.sizes.vocabulary, "the list"))
+        return self._need_tokenizer().decode(checked_tokens(tokens, self._engine.vocabulary, "the list"))
 
-    def _encode_chat(self, messages: Sequence[Any]) -> list[int]:
-        tokenizer, language = self._need_tokenizer(), self._language
-        if not language.chat_template:
-            raise InputError(
-                "the file has no chat template. Leave out --chat, or export a model that is made for chat."
+    def encode_chat(
+        self, messages: Messages, *, variables: Mapping[str, Any] | None = None, tools: Messages | None = None
+    ) -> list[int]:
+        """The token ids of a conversation, up to where the assistant's answer begins."""
+        return self._need_tokenizer().encode(self._conversations.write(messages, variables, tools), framed=False)
+
+    def _read_prompt(
+        self, prompt: Any, variables: Mapping[str, Any] | None, tools: Messages | None, is_chat: bool
+    ) -> tuple[int, ...]:
+        context = self._language.prompt_context
+        if is_chat:
+            tokenizer = self._need_tokenizer()
+            prompt = tokenizer.encode(
+                self._conversations.write(prompt, variables, tools), framed=False, context=context
             )
-        from .chat import render_chat
-
-        special = {token.role: token.text for token in language.special_tokens}
-        text = render_chat(language.chat_template, special, messages)
-        return tokenizer.encode(text, framed=False, context=self.context)
-
-    def _read_prompt(self, prompt: Any, chat: bool) -> tuple[Sequence[Any], bool]:
-        """Its tokens, and whether it is a conversation."""
-        if isinstance(prompt, str):
-            if not chat:
-                return self._need_tokenizer().encode(prompt, framed=True, context=self.context), False
-            prompt = [{"role": "user", "content": prompt}]
-        items = prompt.tolist() if hasattr(prompt, "tolist") else prompt  # An array or a tensor of ids.
-        if not isinstance(items, list | tuple | range):
-            raise InputError(
-                f"the prompt is a {type(prompt).__name__}. Give text, or a list of token ids or of messages."
-            )
-        if chat or any(isinstance(item, Mapping) for item in items):
-            return self._encode_chat(items), True
-        if len(items) > self.context:
-            raise overlong_prompt(len(items), self.context)
-        return items, False
+        elif variables or tools:
+            raise InputError("template variables and tools are for a chat. Add --chat, or leave them out.")
+        elif isinstance(prompt, str):
+            prompt = self._need_tokenizer().encode(prompt, framed=True, context=context)
+        if len(prompt) > context:
+            raise overlong_prompt(len(prompt), context)
+        return checked_tokens(prompt, self._engine.vocabulary, "the prompt")
 
     def generate(
         self,
         prompt: Prompt,
         *,
         chat: bool = False,
+        variables: Mapping[str, Any] | None = None,
+        tools: Messages | None = None,
         max_tokens: int | None = 256,
+        repetition_penalty: float = 1.0,
         temperature: float = 0.0,
+        top_k: int = 0,
         top_p: float = 1.0,
+        min_p: float = 0.0,
         seed: int | None = None,
         stop: str | Iterable[str] = (),
         stop_tokens: Iterable[int] = (),
         ignore_eos: bool = False,
+        reuse: Reuse | None = None,
         stream: bool = False,
     ) -> Generation:
         """Continue text or token ids, or answer a list of messages, each with a `role` and a `content`.
 
-        With `chat`, text is the user's one message. A temperature of 0 takes the likeliest token. Generation ends
-        after `max_tokens`, at a full context, before a text of `stop`, or at one of `stop_tokens` or, unless
-        `ignore_eos`, of the model's own. With `stream`, the work is done while the result is iterated.
+        With `chat`, text is the user's one message. The chat template is given the `variables`, such as
+        `{"enable_thinking": False}`, and the `tools`, each a JSON schema.
+
+        A temperature of 0 takes the likeliest token. The sampling settings mean what they do in transformers.
+        Generation ends after `max_tokens`, at a full context, before a text of `stop`, or at one of `stop_tokens` or,
+        unless `ignore_eos`, of the model's own. With `stream`, the work is done while the result is iterated.
+
+        A prompt that continues the last text is read only from there on. `reuse="text"` also keeps an earlier answer's
+        own tokens where the tokenizer would split its text otherwise, and `reuse="nothing"` reads the whole prompt.
         """
         if self._resources is None:
             raise ProgramError("the model is closed. Load it again.")
-        sampling = Sampling(temperature, top_p, random.SystemRandom().getrandbits(32) if seed is None else seed)
-        stop_texts = [stop] if isinstance(stop, str) else list(stop)
+        seed = random.SystemRandom().getrandbits(32) if seed is None else seed
+        sampling = Sampling(repetition_penalty, temperature, top_k, top_p, min_p, seed)
+        stop_texts = checked_stop_texts(stop)
         tokenizer = self._need_tokenizer() if stop_texts else self._tokenizer
-        given, is_chat = self._read_prompt(prompt, chat)
-        vocabulary = self._engine.sizes.vocabulary
-        tokens = checked_tokens(given, vocabulary, "the prompt")
-        ends = {*checked_tokens(stop_tokens, vocabulary, "the list of stop tokens")}
-        if not ignore_eos:
-            ends.update(self._language.stop_tokens)
-        request = Request(tokens, room_for(tokens, self.context, max_tokens), frozenset(ends), sampling)
-        detokenizer = Detokenizer(tokenizer, () if is_chat else tokens) if tokenizer else None
-        generation = Generation(request, self.context, self._engine.steps(request), detokenizer, StopTexts(stop_texts))
+        given, is_chat = _sort_prompt(prompt, chat)
+        tokens = self._read_prompt(given, variables, tools, is_chat)
+        if reuse is None and is_chat and any(message["role"] == "assistant" for message in given):
+            reuse = "tokens"
+        ends = checked_tokens(stop_tokens, self._engine.vocabulary, "the list of stop tokens")
+
+        detokenizer, python_stops = None, StopTexts(())
+        if isinstance(tokenizer, PythonTokenizer):
+            continues_prompt = not (is_chat or self._language.source_context)
+            detokenizer = Detokenizer(tokenizer, tokens if continues_prompt else ())
+            python_stops, stop_texts = StopTexts(stop_texts), ()
+        request = Request(tokens, is_chat, max_tokens, ends, bool(ignore_eos), stop_texts, sampling, reuse)
+        generation = Generation(request, self.context, self._engine.start(request), detokenizer, python_stops)
         if not stream:
             with self._engine.turn:
                 for _ in generation:
@@ -138,6 +160,24 @@ class LanguageModel:
         return f"<edgeling.language.LanguageModel: a context of {self.context} tokens>"
 
 
+def _sort_prompt(prompt: Any, chat: bool) -> tuple[Any, bool]:
+    """Text, a list of token ids or a list of messages, and whether it is the last."""
+    if isinstance(prompt, str):
+        return ([{"role": "user", "content": prompt}], True) if chat else (prompt, False)
+    items = prompt.tolist() if hasattr(prompt, "tolist") else prompt  # An array or a tensor of ids.
+    if not isinstance(items, list | tuple | range):
+        raise InputError(f"the prompt is a {type(prompt).__name__}. Give text, or a list of token ids or of messages.")
+    return items, chat or any(isinstance(item, Mapping) for item in items)
+
+
+def _load_tokenizer(source: str | os.PathLike[str] | bytes, language: Language) -> Tokenizer | None:
+    if not language.native_tokenizer:
+        return PythonTokenizer(language) if language.tokenizer else None
+    if (tables := read_named_data(source, TOKENIZER_KEY)) is None:
+        raise ProgramError("the file is damaged: its tokenizer cannot be read. Export or copy it again.")
+    return CompiledTokenizer(bytes(tables), language.token_bound or TokenBound())
+
+
 def load(
     source: str | os.PathLike[str] | bytes,
     *,
@@ -148,6 +188,8 @@ def load(
     """Load a language model's .pte file from its path or its bytes. `device` is as `--device`."""
     try:
         language = read_language(source)
+        # Before the model, so that the memory that parsing takes is free again when the weights are read.
+        tokenizer = _load_tokenizer(source, language) if language else None
     except (ProgramError, TypeError):
         runtime.load(source, threads=1, low_memory=True).close()  # The runtime's refusal says better what is wrong.
         raise
@@ -156,18 +198,17 @@ def load(
             "this program is not a language model. Export one with `edgeling export hf:REPO_OR_DIR` or "
             "`edgeling export llama`, or use `edgeling run`."
         )
-    # First, so that the memory that parsing takes is free again before the weights are read.
-    tokenizer = Tokenizer(language) if language.tokenizer else None
-    language = dataclasses.replace(language, tokenizer=b"")  # That view would keep the file mapped a second time.
+    # Those views would keep the file mapped a second time.
+    language = dataclasses.replace(language, tokenizer=b"", token_bound=None)
     name = device if isinstance(device, str) else device.name
     with contextlib.ExitStack() as resources:
         engine: Engine
         if name == "local":
-            model = runtime.load(source, threads=threads, memory_limit=memory_limit)
-            engine = LocalEngine(resources.enter_context(model))
+            model = resources.enter_context(runtime.load(source, threads=threads, memory_limit=memory_limit))
+            engine = resources.enter_context(contextlib.closing(LocalEngine(model, memory_limit)))
         else:
             from ..devices import Setup, find_device
 
             session = find_device(device).open(source, Setup(threads, memory_limit))
-            engine = RunnerEngine(resources.enter_context(session), name)
+            engine = RunnerEngine(resources.enter_context(session), name, language)
         return LanguageModel(language, tokenizer, engine, resources.pop_all())

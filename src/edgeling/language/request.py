@@ -2,11 +2,18 @@
 
 import math
 import numbers
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 from ..errors import InputError
+
+Reuse = Literal["nothing", "tokens", "text"]
+"""In the order of `edgeling_reuse`, after its default."""
+
+_LEAST_PENALTY, _MOST_PENALTY = 1e-37, 1e38  # It is applied in float32.
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _is_whole(value: Any, least: int, bound: int) -> bool:
@@ -15,15 +22,25 @@ def _is_whole(value: Any, least: int, bound: int) -> bool:
 
 @dataclass(frozen=True)
 class Sampling:
+    repetition_penalty: float
     temperature: float
+    top_k: int
     top_p: float
+    min_p: float
     seed: int
 
     def __post_init__(self) -> None:
+        penalty = self.repetition_penalty
+        if not (isinstance(penalty, numbers.Real) and _LEAST_PENALTY <= penalty <= _MOST_PENALTY):
+            raise InputError(f"the repetition penalty is {penalty!r}. Give 1 for none, or a little more.")
         if not (isinstance(self.temperature, numbers.Real) and 0 <= self.temperature < math.inf):
             raise InputError(f"the temperature is {self.temperature!r}. Give 0 for the likeliest token, or more.")
+        if not _is_whole(self.top_k, 0, 2**31):
+            raise InputError(f"top-k is {self.top_k!r}. Give a number of tokens, or 0 for all.")
         if not (isinstance(self.top_p, numbers.Real) and 0 < self.top_p <= 1):
             raise InputError(f"top-p is {self.top_p!r}. Give a share above 0 and at most 1.")
+        if not (isinstance(self.min_p, numbers.Real) and 0 <= self.min_p <= 1):
+            raise InputError(f"min-p is {self.min_p!r}. Give a share from 0 to 1.")
         if not _is_whole(self.seed, 0, 2**64):
             raise InputError(f"the seed is {self.seed!r}. Give a whole number from 0 to 2**64 - 1.")
 
@@ -31,10 +48,29 @@ class Sampling:
 @dataclass(frozen=True)
 class Request:
     prompt: tuple[int, ...]
-    count: int
-    """The most tokens to generate. They fit the context."""
-    stop_tokens: frozenset[int]
+    is_chat: bool
+    """Whether the answer begins a text of its own, and does not continue the prompt's."""
+    max_tokens: int | None
+    stop_tokens: tuple[int, ...]
+    ignore_eos: bool
+    stop_texts: tuple[str, ...]
     sampling: Sampling
+    reuse: Reuse | None
+
+    def __post_init__(self) -> None:
+        if self.max_tokens is not None and not _is_whole(self.max_tokens, 0, 2**63):
+            raise InputError(f"the most tokens to generate is {self.max_tokens!r}. Give a whole number, 0 or more.")
+        if not self.prompt:
+            raise InputError("the prompt is empty. Give at least one token.")
+        if self.reuse is not None and self.reuse not in get_args(Reuse):
+            raise InputError(f"reuse is {self.reuse!r:.60}. Give None or one of {', '.join(get_args(Reuse))}.")
+
+
+def checked_stop_texts(stop: str | Iterable[str]) -> tuple[str, ...]:
+    texts = (stop,) if isinstance(stop, str) else tuple(stop)
+    if not all(isinstance(text, str) and text and not _SURROGATE.search(text) for text in texts):
+        raise InputError(f"a stop text is empty, or is not text: {list(texts)!r:.80}. Leave it out.")
+    return texts
 
 
 def checked_tokens(tokens: Iterable[Any], vocabulary: int, role: str) -> tuple[int, ...]:
@@ -53,14 +89,3 @@ def overlong_prompt(tokens: int | str, context: int) -> InputError:
         f"the prompt has {tokens} tokens, but the context holds {context}. Shorten it, or export again "
         "with a larger --max-context."
     )
-
-
-def room_for(prompt: tuple[int, ...], context: int, max_tokens: int | None) -> int:
-    """How many tokens may follow the prompt."""
-    if max_tokens is not None and not _is_whole(max_tokens, 0, 2**63):
-        raise InputError(f"the most tokens to generate is {max_tokens!r}. Give a whole number, 0 or more.")
-    if not prompt:
-        raise InputError("the prompt is empty. Give at least one token.")
-    if len(prompt) > context:
-        raise overlong_prompt(len(prompt), context)
-    return context - len(prompt) if max_tokens is None else min(context - len(prompt), int(max_tokens))

@@ -82,6 +82,20 @@ class Handle:
                 if self.closing:
                     self.close()
 
+    @contextlib.contextmanager
+    def running(self) -> Iterator[int]:
+        """A turn in which the model runs. What a signal handler raises ends the run, and is raised afterwards."""
+        with self.turn() as address:
+            try:
+                if self.watched_thread != threading.get_ident():
+                    self.watch()
+                yield address
+            finally:
+                if self.raised:
+                    raise self.take_raised() from None
+            if self.closing:
+                raise ProgramError("a signal handler closed the model during the call. Load it again.")
+
     def watch(self) -> None:
         """Prepare for calls from this thread. Only the main thread runs signal handlers, so only its calls pause."""
         watcher = None

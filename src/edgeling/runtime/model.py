@@ -118,6 +118,11 @@ class Model:
         return f"<edgeling.Model: {', '.join(self.methods)}>"
 
 
+def handle_of(model: Model) -> Handle:
+    """For Edgeling's own bindings of native code that runs the model."""
+    return model._handle
+
+
 def aligned_copy(data: bytes | bytearray | memoryview) -> np.ndarray:
     source = np.frombuffer(data if memoryview(data).c_contiguous else bytes(data), np.uint8)
     # The best alignment is not worth a second copy of a large model.

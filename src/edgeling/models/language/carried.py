@@ -5,8 +5,13 @@ from dataclasses import dataclass, replace
 
 from ...errors import ExportError
 from ...format import language
+from ...format.task import TOKENIZER_KEY
+from ...tokenizing import compile_tokenizer
+from .chat_forms import NotCompilable, compile_chat_template
+from .recommended import recommended_sampling
 from .repository import Repository
 from .settings import Settings
+from .token_bound import token_bound
 from .vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -24,13 +29,38 @@ class ProgramShape:
 
 
 def carried_data(shape: ProgramShape, vocabulary: Vocabulary | None, repository: Repository | None) -> dict[str, bytes]:
-    record = _record(shape, vocabulary, _declared_stop_tokens(repository) if repository else [])
-    return replace(
-        record,
+    stops = {
+        *(_declared_stop_tokens(repository) if repository else ()),
+        *(vocabulary.stop_tokens if vocabulary else ()),
+    }
+    record = language.Language(
+        version=language.VERSION,
+        context=shape.context,
+        stop_tokens=tuple(sorted(token for token in stops if 0 <= token < shape.vocabulary)),
         appends_only=shape.appends_only,
         source_context=shape.source_context,
         decoder_start=shape.decoder_start,
-    ).named_data()
+        recommended=recommended_sampling(repository) if repository else None,
+    )
+    if vocabulary is None:
+        log.warning("There is no tokenizer, so the file takes and gives token ids. --tokenizer adds one.")
+        return record.named_data()
+    _prepare_tokenizer(vocabulary, shape)
+    special = tuple(language.SpecialToken(role, text) for role, text in sorted(vocabulary.special_tokens.items()))
+    record = replace(
+        record, chat_template=vocabulary.chat_template, tool_template=vocabulary.tool_template, special_tokens=special
+    )
+    try:
+        tables = compile_tokenizer(vocabulary.tokenizer)
+    except ExportError as error:
+        log.warning(
+            f"The tokenizer runs only in Python, so C and the runner take token ids: {error.__cause__ or error}."
+        )
+        return replace(record, tokenizer=language.compress_tokenizer(vocabulary.tokenizer.to_str())).named_data()
+    record = replace(
+        record, native_tokenizer=True, token_bound=token_bound(vocabulary.tokenizer), chat_forms=_chat_forms(vocabulary)
+    )
+    return record.named_data() | {TOKENIZER_KEY: tables}
 
 
 def _declared_stop_tokens(repository: Repository) -> list[int]:
@@ -45,12 +75,7 @@ def _declared_stop_tokens(repository: Repository) -> list[int]:
     return []
 
 
-def _record(shape: ProgramShape, vocabulary: Vocabulary | None, declared_stops: list[int]) -> language.Language:
-    stops = {*declared_stops, *(vocabulary.stop_tokens if vocabulary else ())}
-    stop_tokens = tuple(sorted(token for token in stops if 0 <= token < shape.vocabulary))
-    if vocabulary is None:
-        log.warning("There is no tokenizer, so the file takes and gives token ids. --tokenizer adds one.")
-        return language.Language(language.VERSION, shape.context, stop_tokens)
+def _prepare_tokenizer(vocabulary: Vocabulary, shape: ProgramShape) -> None:
     tokenizer = vocabulary.tokenizer
     if (size := tokenizer.get_vocab_size(with_added_tokens=False)) > shape.vocabulary:
         raise ExportError(
@@ -59,8 +84,13 @@ def _record(shape: ProgramShape, vocabulary: Vocabulary | None, declared_stops: 
         )
     tokenizer.no_truncation()
     tokenizer.no_padding()
-    special = tuple(language.SpecialToken(role, text) for role, text in sorted(vocabulary.special_tokens.items()))
-    compressed = language.compress_tokenizer(tokenizer.to_str())
-    return language.Language(
-        language.VERSION, shape.context, stop_tokens, compressed, vocabulary.chat_template, special
-    )
+
+
+def _chat_forms(vocabulary: Vocabulary) -> tuple[language.ChatForm, ...]:
+    if not vocabulary.chat_template:
+        return ()
+    try:
+        return compile_chat_template(vocabulary.chat_template, vocabulary.special_tokens)
+    except NotCompilable as cause:
+        log.warning(f"The chat template runs only in Python, so C and the runner take no messages: {cause}.")
+        return ()

@@ -1,6 +1,7 @@
 """Finding and reading a tokenizer, in each form in which models come with one."""
 
 import codecs
+import dataclasses
 import logging
 import os
 import re
@@ -41,12 +42,13 @@ def _from_json(path: Path) -> Vocabulary:
 
 
 def _from_transformers(loaded: Any) -> Vocabulary:
-    template = loaded.chat_template or ""
+    named = loaded.chat_template if isinstance(loaded.chat_template, dict) else {"default": loaded.chat_template or ""}
     return Vocabulary(
         tokenizers.Tokenizer.from_str(loaded.backend_tokenizer.to_str()),
         () if loaded.eos_token_id is None else (loaded.eos_token_id,),
-        template.get("default", "") if isinstance(template, dict) else template,
+        named.get("default", ""),
         {role: text for role, text in loaded.special_tokens_map.items() if isinstance(text, str)},
+        named.get("tool_use", ""),
     )
 
 
@@ -108,7 +110,7 @@ def from_repository(repository: Repository) -> Vocabulary | None:
     if _plain_tokens(stored) == _plain_tokens(found.tokenizer):
         return found
     log.warning("transformers splits plain text otherwise than the model's tokenizer.json does. Taking tokenizer.json.")
-    return Vocabulary(stored, found.stop_tokens, found.chat_template, found.special_tokens)
+    return dataclasses.replace(found, tokenizer=stored)
 
 
 def read_tokenizer(place: str) -> Vocabulary:

@@ -13,3 +13,5 @@ class Vocabulary:
     chat_template: str = ""
     special_tokens: Mapping[str, str] = field(default_factory=dict)
     """Their texts, by the names that a chat template uses."""
+    tool_template: str = ""
+    """The chat template for a conversation with tools, where that is another one."""

@@ -7,12 +7,12 @@ here, there is no bound, and the text is simply tokenized.
 """
 
 import json
-import math
 import unicodedata
 from collections.abc import Collection
 from typing import Any
 
-from ..models.language.byte_letters import as_letters
+from ...format.language import TokenBound
+from .byte_letters import as_letters
 
 Step = dict[str, Any]
 """A normalizer or a pre-tokenizer, as tokenizer.json describes it."""
@@ -26,24 +26,23 @@ _NORMAL_FORMS = ("NFC", "NFD", "NFKC", "NFKD")
 _MOST_BYTES_NORMALIZED_TO_ONE = 16
 
 
-def fewest_tokens(tokenizer: Any, text: str) -> int:
-    """Never more than the `tokenizers.Tokenizer` gives. 0 where nothing can be said."""
+def token_bound(tokenizer: Any, text: str | None = None) -> TokenBound:
+    """For a `tokenizers.Tokenizer`. It holds for every text, or if one is given for that, and may then be tighter."""
     model = tokenizer.model
     # Other models can make one "unknown" token of a word of any length.
     if type(model).__name__ != "BPE" or model.continuing_subword_prefix or model.end_of_word_suffix:
-        return 0
+        return TokenBound()
     steps = [*_steps(tokenizer.normalizer), *_steps(tokenizer.pre_tokenizer)]
     form = steps.pop(0)["type"] if steps and steps[0]["type"] in _NORMAL_FORMS else None
     dropped = _dropped_bytes(tokenizer, steps)
     if dropped is None or tokenizer.truncation:
-        return 0
+        return TokenBound()
     longest = _longest_token(tokenizer, _is_byte_level(steps))
-    if form and not unicodedata.is_normalized(form, text):
+    if form and (text is None or not unicodedata.is_normalized(form, text)):
         if dropped:  # The normal form may turn a counted byte into a dropped one.
-            return 0
+            return TokenBound()
         longest *= _MOST_BYTES_NORMALIZED_TO_ONE
-    counted = text.encode().translate(None, delete=bytes(dropped))
-    return math.ceil(len(counted) / longest)
+    return TokenBound(longest, bytes(sorted(dropped)))
 
 
 def _steps(component: Any) -> list[Step]:
