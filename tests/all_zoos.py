@@ -5,6 +5,7 @@ import functools
 import kernel_zoo
 import torch
 import zoo_axes
+import zoo_decoders
 import zoo_layers
 import zoo_pointwise
 import zoo_sequences
@@ -12,7 +13,7 @@ import zoo_tiles
 
 import edgeling
 
-_MODULES = (kernel_zoo, zoo_layers, zoo_axes, zoo_sequences, zoo_tiles)
+_MODULES = (kernel_zoo, zoo_layers, zoo_axes, zoo_sequences, zoo_tiles, zoo_decoders)
 _MAKERS = {kind: module.zoo for module in _MODULES for kind in module.KINDS}
 _MAKERS["pointwise"] = lambda _: zoo_pointwise.zoo()
 KINDS = tuple(_MAKERS)

@@ -67,6 +67,23 @@ class AttentionAndProjection(nn.Module):
         return self.projection(functional.scaled_dot_product_attention(*operands))
 
 
+class Experts(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.experts = nn.Linear(768, 8 * 256, bias=False)
+
+    def forward(self, rows: Tensor, choices: Tensor) -> Tensor:
+        return self.experts(rows).unflatten(1, (8, 256)).gather(1, choices.unsqueeze(2).expand(-1, -1, 256))
+
+
+def _capped_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    return ((query @ key.mT * 0.125 / 50).tanh() * 50).softmax(-1) @ value
+
+
+def _rotate_pairs(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    return x * cos + torch.stack((-x[..., 1::2], x[..., ::2]), -1).flatten(-2) * sin
+
+
 def _inverted_residual() -> nn.Module:
     expand, depthwise = nn.Conv2d(24, 144, 1), nn.Conv2d(144, 144, 3, padding=1, groups=144)
     return nn.Sequential(expand, nn.ReLU6(), depthwise, nn.ReLU6(), nn.Conv2d(144, 24, 1))
@@ -121,6 +138,9 @@ def _transformers() -> Iterator[Exported]:
     yield Exported("normalize", functools.partial(nn.LayerNorm, 768), normal(*TOKENS))
     angles = normal(1, 197, 1, 64)
     yield Exported("rotate_halves", _computing(_rotate), normal(1, 197, 12, 64), angles.cos(), angles.sin())
+    yield Exported("rotate_pairs", _computing(_rotate_pairs), normal(1, 197, 12, 64), angles.cos(), angles.sin())
+    yield Exported("decoder_attention", _computing(_capped_attention), query, key, value)
+    yield Exported("expert_linear", Experts, normal(197, 768), integers(197, 2, below=8))
     yield Exported("gate", _computing(lambda x: functional.silu(x[..., :384]) * x[..., 384:]), normal(*TOKENS))
     tokens = integers(512, below=2048)
     yield Exported("packed_embedding", TiedEmbedding, tokens)

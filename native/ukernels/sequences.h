@@ -1,4 +1,4 @@
-// The inner loops of recurrent cells and Fourier transforms.
+// The inner loops of recurrent cells, Fourier transforms and caches.
 #pragma once
 
 #include "ukernels/microkernels.h"
@@ -76,6 +76,9 @@ struct SequenceKernels {
   // Between the spectrum of 2 * half real numbers and that of the same numbers, read as `half` complex ones. Both have
   // half + 1 entries. turns[k] is -i * exp(-pi i k / half), up to half / 2. `to` may be `from`.
   void (*untangle)(const Complex32* from, const Complex32* turns, bool inverse, int64_t half, Complex32* to);
+
+  // Each row of `count` levels times its scale.
+  void (*widen_rows)(const int8_t* levels, const float* scales, int64_t rows, int64_t count, float* to);
 };
 
 }  // namespace edgeling

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 import zoo_axes
+import zoo_decoders
 import zoo_layers
 import zoo_pointwise
 import zoo_sequences
@@ -267,7 +268,7 @@ def programs():
     yield from _decoders()
     yield from mcu_programs()
     yield from vision_programs()
-    for family in (zoo_layers, zoo_axes, zoo_pointwise, zoo_sequences, zoo_tiles):
+    for family in (zoo_layers, zoo_axes, zoo_pointwise, zoo_sequences, zoo_tiles, zoo_decoders):
         yield from family.programs()
     yield "control", Function(_control, total=torch.zeros(())), [(torch.ones(3),), (-2 * torch.ones(3),)], {}
     sizes = (({2: torch.export.Dim("h", min=3, max=6), 3: torch.export.Dim("w", min=3, max=6)},),)

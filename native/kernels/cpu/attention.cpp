@@ -24,14 +24,17 @@ struct BlockAttention : Attention {
     return Opening(causal ? min(key.tokens, token + 1) : key.tokens);
   }
 
-  // Leaves out the keys after the last that any query sees: the empty part of a cache.
+  // Leaves out the keys that no query sees at either end: those before a window, and the empty part of a cache.
   void trim() {
-    int64_t end = 1;
-    for (int64_t row = batch * query.tokens - 1; row >= 0; --row) {
-      const uint8_t* rest = open.at(row / query.tokens, 0, row % query.tokens) + end;
-      end += Opening(rest, key.tokens - end).end;
+    int64_t begin = key.tokens, end = 0;
+    for (int64_t row = 0; row < batch * query.tokens; ++row) {
+      const Opening seen = opening(row / query.tokens, row % query.tokens);
+      if (seen.end > 0) begin = min(begin, seen.begin), end = max(end, seen.end);
     }
-    key.tokens = value.tokens = end;
+    if (end == 0) begin = 0, end = 1;
+    key.keep(begin, end);
+    value.keep(begin, end);
+    open.data += begin;
   }
 
   template <class Products>
@@ -45,9 +48,10 @@ struct BlockAttention : Attention {
     for (int64_t r = 0; r < rows.count; ++r) {
       float* row = scores + r * score_stride(*this);
       const Opening seen = opening(batch, rows.begin + r);
-      if (seen.gaps) close_gaps(open.at(batch, 0, rows.begin + r), row, seen.end);
+      const float factor = apply_cap(microkernels.f32, row, seen.end, factors[r]);
+      if (seen.gaps || seen.begin > 0) close_gaps(open.at(batch, 0, rows.begin + r), row, seen.end);
       const float* added = mask.data ? mask.at(batch, head, rows.begin + r) : nullptr;
-      sums[r] = microkernels.f32.exponentiate(row, scale * factors[r], added, row, seen.end);
+      sums[r] = microkernels.f32.exponentiate(row, factor, added, row, seen.end);
       memset(row + seen.end, 0, (key.tokens - seen.end) * sizeof(float));
     }
 
@@ -77,18 +81,46 @@ struct BlockAttention : Attention {
   }
 };
 
+// A mask that adds the lowest float, and not minus infinity, gives a query that sees no key the mean of all values.
+void average_where_masked(const Microkernels& microkernels, const Attention& job, float* room) {
+  for (int64_t row = 0; row < job.batch * job.query.tokens; ++row) {
+    const int64_t batch = row / job.query.tokens, token = row % job.query.tokens;
+    if (Opening(job.open.at(batch, 0, token), job.key.tokens).end > 0) continue;
+    for (int64_t head = 0; head < job.heads; ++head) {
+      float* mean = job.out.at(batch, head, token);
+      memset(mean, 0, job.value.features * sizeof(float));
+      for (int64_t t = 0; t < job.value.tokens; ++t) {
+        const Rows value = job.value.rows(microkernels, batch, head / (job.heads / job.key_heads), t, 1, room);
+        for (int64_t f = 0; f < value.length; ++f) mean[f] += value.first[f];
+      }
+      microkernels.f32.scale(mean, 1 / static_cast<float>(job.value.tokens), job.value.features);
+    }
+  }
+}
+
+// What only some of the operators have.
+struct Options {
+  bool may_round = false;
+  const Tensor *key_scales = nullptr, *value_scales = nullptr;
+  double cap = 0;
+  bool mean_when_masked = false;
+};
+
 Status run_attention(Context& ctx, const Tensor& query, const Tensor& key, const Tensor& value, const Tensor* mask,
                      int64_t heads, int64_t key_heads, IntList first_heads, BoolList tokens_first, double scale,
-                     bool causal, bool zero_when_masked, bool may_round, Tensor& out) {
+                     bool causal, bool zero_when_masked, const Options& options, Tensor& out) {
   EL_REQUIRE(
       query.rank == 4 && first_heads.size == 3 && tokens_first.size == 3 && key_heads > 0 && heads % key_heads == 0,
       "the arguments are not valid");
   const int64_t batch = query.size(0);
   BlockAttention job{{batch, heads, key_heads}, ctx.microkernels()};
   job.scale = static_cast<float>(scale), job.causal = causal, job.zero_when_masked = zero_when_masked;
+  job.cap = static_cast<float>(options.cap);
+  EL_REQUIRE(job.cap >= 0, "the cap must not be negative");
   EL_TRY(read_heads(ctx, query, tokens_first[0], first_heads[0], heads, batch, job.query));
-  EL_TRY(read_heads(ctx, key, tokens_first[1], first_heads[1], key_heads, batch, job.key));
-  EL_TRY(read_heads(ctx, value, tokens_first[2], first_heads[2], key_heads, batch, job.value));
+  EL_TRY(read_stored_heads(ctx, key, options.key_scales, tokens_first[1], first_heads[1], key_heads, batch, job.key));
+  EL_TRY(read_stored_heads(ctx, value, options.value_scales, tokens_first[2], first_heads[2], key_heads, batch,
+                           job.value));
   EL_REQUIRE(job.key.features == job.query.features && job.value.tokens == job.key.tokens,
              "the query {}, key {} and value {} do not fit together", query, key, value);
   const int64_t tokens = job.query.tokens;
@@ -107,15 +139,19 @@ Status run_attention(Context& ctx, const Tensor& query, const Tensor& key, const
     return kOk;
   }
   const bool adds_mask = mask && mask->dtype != DType::kBool;
+  const Attention untrimmed = job;
+  float* room = options.mean_when_masked ? ctx.scratch<float>(job.value.features) : nullptr;
   if (tokens == 1 && !adds_mask && !causal) {
     const SingleTokenAttention plan(ctx, job);
     if (ctx.ready()) plan.run(ctx, job);
-    return kOk;
+  } else {
+    const bool rounds = options.may_round && RoundedProducts::suits(ctx.microkernels(), job);
+    rounds ? job.run<RoundedProducts>(ctx) : job.run<FloatProducts>(ctx);
+    // At load, a dynamic program also asks for the memory that a call of few queries needs.
+    if (rounds && out.dynamic && !ctx.ready()) job.run<FloatProducts>(ctx);
   }
-  const bool rounds = may_round && RoundedProducts::suits(ctx.microkernels(), job);
-  rounds ? job.run<RoundedProducts>(ctx) : job.run<FloatProducts>(ctx);
-  // At load, a dynamic program also asks for the memory that a call of few queries needs.
-  if (rounds && out.dynamic && !ctx.ready()) job.run<FloatProducts>(ctx);
+  if (options.mean_when_masked && job.open.data && ctx.ready())
+    average_where_masked(ctx.microkernels(), untrimmed, room);
   return kOk;
 }
 
@@ -125,14 +161,22 @@ Status attention(Context& ctx, const Tensor& query, const Tensor& key, const Ten
                  int64_t heads, int64_t key_heads, IntList first_heads, BoolList tokens_first, double scale,
                  bool causal, bool zero_when_masked, Tensor& out) {
   return run_attention(ctx, query, key, value, mask, heads, key_heads, first_heads, tokens_first, scale, causal,
-                       zero_when_masked, false, out);
+                       zero_when_masked, Options{}, out);
 }
 
 Status rounded_attention(Context& ctx, const Tensor& query, const Tensor& key, const Tensor& value, const Tensor* mask,
                          int64_t heads, int64_t key_heads, IntList first_heads, BoolList tokens_first, double scale,
                          bool causal, bool zero_when_masked, Tensor& out) {
   return run_attention(ctx, query, key, value, mask, heads, key_heads, first_heads, tokens_first, scale, causal,
-                       zero_when_masked, true, out);
+                       zero_when_masked, Options{true}, out);
+}
+
+Status decoder_attention(Context& ctx, const Tensor& query, const Tensor& key, const Tensor& value, const Tensor* mask,
+                         int64_t heads, int64_t key_heads, IntList first_heads, BoolList tokens_first, double scale,
+                         bool causal, bool zero_when_masked, const Tensor* key_scales, const Tensor* value_scales,
+                         double cap, bool mean_when_masked, Tensor& out) {
+  return run_attention(ctx, query, key, value, mask, heads, key_heads, first_heads, tokens_first, scale, causal,
+                       zero_when_masked, Options{false, key_scales, value_scales, cap, mean_when_masked}, out);
 }
 
 }  // namespace edgeling::kernels

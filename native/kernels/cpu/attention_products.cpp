@@ -22,23 +22,31 @@ const IntegerKernels& wide_kernels(const Microkernels& all) { return all.wide_i8
 
 }  // namespace
 
-int64_t FloatProducts::bytes(const Attention& job) { return product(key_floats(job) + value_floats(job), 4); }
+int64_t FloatProducts::bytes(const Attention& job) {
+  return product(key_floats(job) + value_floats(job) + max(job.key.room(kPanel), job.value.room(kPanel)), 4);
+}
 
 FloatProducts::FloatProducts(const Microkernels& microkernels, const Attention& job, uint8_t* buffer)
-    : kernels_(microkernels.f32),
+    : microkernels_(microkernels),
       job_(job),
       keys_(reinterpret_cast<float*>(buffer)),
-      values_(keys_ + key_floats(job)) {}
+      values_(keys_ + key_floats(job)),
+      widened_(values_ + value_floats(job)) {}
 
 void FloatProducts::pack(int64_t batch, int64_t head) const {
-  const Heads &key = job_.key, &value = job_.value;
+  const FloatKernels& kernels = microkernels_.f32;
+  const StoredHeads &key = job_.key, &value = job_.value;
   for (int64_t t = 0; t < key.tokens; t += kPanel) {
-    kernels_.pack_panel(key.at(batch, head, t), 1, key.token_stride, key.features, key.tokens - t,
-                        keys_ + t * key.features);
+    const Rows keys = key.rows(microkernels_, batch, head, t, min(kPanel, key.tokens - t), widened_);
+    kernels.pack_panel(keys.first, 1, keys.stride, key.features, keys.count, keys_ + t * key.features);
   }
-  for (int64_t f = 0; f < value.features; f += kPanel) {
-    kernels_.pack_panel(value.at(batch, head, 0) + f, value.token_stride, 1, key.tokens, value.features - f,
-                        values_ + f * key.tokens);
+  const int64_t at_once = value.is_narrow() ? kPanel : key.tokens;
+  for (int64_t t = 0; t < key.tokens; t += at_once) {
+    const Rows values = value.rows(microkernels_, batch, head, t, min(at_once, key.tokens - t), widened_);
+    for (int64_t f = 0; f < value.features; f += kPanel) {
+      kernels.pack_panel(values.first + f, values.stride, 1, values.count, value.features - f,
+                         values_ + f * key.tokens + t * kPanel);
+    }
   }
 }
 
@@ -47,7 +55,7 @@ void FloatProducts::score(const Rows& queries, int64_t keys, float* scores, floa
   gemm.run_words = queries.length;
   gemm.b = keys_;
   gemm.epilogue = {scores, score_stride(job_)};
-  kernels_.gemm(gemm);
+  microkernels_.f32.gemm(gemm);
   for (int64_t r = 0; r < queries.count; ++r) factors[r] = 1;
 }
 
@@ -56,7 +64,7 @@ void FloatProducts::mix(const float* weights, const float*, int64_t rows, float*
   gemm.run_words = job_.key.tokens;
   gemm.b = values_;
   gemm.epilogue = {out, job_.out.token_stride};
-  kernels_.gemm(gemm);
+  microkernels_.f32.gemm(gemm);
   for (int64_t r = 0; r < rows; ++r) factors[r] = 1;
 }
 
@@ -72,8 +80,9 @@ struct RoundedProducts::Layout {
 };
 
 bool RoundedProducts::suits(const Microkernels& microkernels, const Attention& job) {
-  return wide_kernels(microkernels).rounding.row && job.query.tokens >= kLeastRoundedQueries &&
-         job.key.tokens <= kMostRoundedKeys && max(job.key.features, job.value.features) <= kMostRoundedFeatures;
+  return wide_kernels(microkernels).rounding.row && !job.key.is_narrow() && !job.value.is_narrow() &&
+         job.query.tokens >= kLeastRoundedQueries && job.key.tokens <= kMostRoundedKeys &&
+         max(job.key.features, job.value.features) <= kMostRoundedFeatures;
 }
 
 int64_t RoundedProducts::bytes(const Attention& job) {
@@ -82,7 +91,7 @@ int64_t RoundedProducts::bytes(const Attention& job) {
 }
 
 RoundedProducts::RoundedProducts(const Microkernels& microkernels, const Attention& job, uint8_t* buffer)
-    : floats_(microkernels.f32), integers_(wide_kernels(microkernels)), job_(job) {
+    : microkernels_(microkernels), floats_(microkernels.f32), integers_(wide_kernels(microkernels)), job_(job) {
   const Layout layout(job);
   keys_ = reinterpret_cast<int16_t*>(buffer);
   values_ = keys_ + layout.keys / 2;
@@ -93,19 +102,20 @@ RoundedProducts::RoundedProducts(const Microkernels& microkernels, const Attenti
 }
 
 void RoundedProducts::pack(int64_t batch, int64_t head) const {
-  const Heads &key = job_.key, &value = job_.value;
+  const StoredHeads &key = job_.key, &value = job_.value;
   const Layout layout(job_);
   memset(key_scales_, 0, 3 * layout.scales);
   const int64_t words = ceil_div(key.features, 2), room = row_room(key.features);
   for (int64_t t = 0; t < key.tokens; t += kPanel) {
-    const Rows keys{key.at(batch, head, t), key.token_stride, min(kPanel, key.tokens - t), key.features};
+    const Rows keys = key.rows(microkernels_, batch, head, t, min(kPanel, key.tokens - t), nullptr);
     integers_.rounding.rows_to_length(keys, kVectorLength, rows_, room, key_scales_ + t);
     // A pair of int16 is moved as a float is.
     floats_.pack_panel(reinterpret_cast<const float*>(rows_), 1, room / 2, words, keys.count,
                        reinterpret_cast<float*>(keys_) + t * words);
   }
+  const Rows all = value.rows(microkernels_, batch, head, 0, key.tokens, nullptr);
   for (int64_t f = 0; f < value.features; f += kPanel) {
-    const Rows values{value.at(batch, head, 0) + f, value.token_stride, key.tokens, min(kPanel, value.features - f)};
+    const Rows values{all.first + f, all.stride, key.tokens, min(kPanel, value.features - f)};
     integers_.rounding.panel_to_peak(values, kValuePeak, values_ + f * round_up(key.tokens, 2), value_scales_ + f);
   }
 }

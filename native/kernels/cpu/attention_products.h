@@ -26,9 +26,9 @@ class FloatProducts {
   void mix(const float* weights, const float* sums, int64_t rows, float* out, float* factors) const;
 
  private:
-  const FloatKernels& kernels_;
+  const Microkernels& microkernels_;
   const Attention& job_;
-  float *keys_, *values_;
+  float *keys_, *values_, *widened_;
 };
 
 // Each query and key is scaled to the same length, each column of the values to the same peak, and each row of weights
@@ -48,6 +48,7 @@ class RoundedProducts {
   void multiply(int64_t rows, int64_t depth, const int16_t* panels, int64_t columns, const float* scales,
                 Epilogue to) const;
 
+  const Microkernels& microkernels_;
   const FloatKernels& floats_;
   const IntegerKernels& integers_;
   const Attention& job_;

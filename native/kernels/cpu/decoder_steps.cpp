@@ -6,15 +6,27 @@ namespace {
 
 constexpr int64_t kGrain = 8192;
 
-}  // namespace
+void turn_halves(const float* x, const float* c, const float* s, int64_t features, float* y) {
+  const int64_t half = features / 2;
+  for (int64_t i = 0; i < half; ++i) y[i] = x[i] * c[i] - x[half + i] * s[i];
+  for (int64_t i = half; i < features; ++i) y[i] = x[i] * c[i] + x[i - half] * s[i];
+}
 
-Status rotate_halves(Context& ctx, const Tensor& input, int64_t first_head, int64_t heads, const Tensor& cos,
-                     const Tensor& sin, Tensor& out) {
+void turn_pairs(const float* x, const float* c, const float* s, int64_t features, float* y) {
+  for (int64_t i = 0; i < features; i += 2) {
+    y[i] = x[i] * c[i] - x[i + 1] * s[i];
+    y[i + 1] = x[i + 1] * c[i + 1] + x[i] * s[i + 1];
+  }
+}
+
+template <auto kTurn>
+Status rotate(Context& ctx, const Tensor& input, int64_t first_head, int64_t heads, const Tensor& cos,
+              const Tensor& sin, Tensor& out) {
   EL_REQUIRE(input.rank == 4, "the input has shape {}, with no heads", input);
   const int64_t batch = input.size(0);
   Heads from{}, to{};
   EL_TRY(read_heads(ctx, input, true, first_head, heads, batch, from));
-  const int64_t tokens = from.tokens, features = from.features, half = features / 2;
+  const int64_t tokens = from.tokens, features = from.features;
   EL_REQUIRE(features % 2 == 0 && cos.dtype == DType::kFloat32 && sin.dtype == DType::kFloat32 &&
                  cos.shape() == sin.shape() && cos.rank == 3 && (cos.size(0) == 1 || cos.size(0) == batch) &&
                  cos.size(1) == tokens && cos.size(2) == features,
@@ -26,15 +38,23 @@ Status rotate_halves(Context& ctx, const Tensor& input, int64_t first_head, int6
     for (int64_t row = begin; row < end; ++row) {
       const int64_t b = row / tokens, token = row % tokens, angles = (cos.size(0) == 1 ? token : row) * features;
       const float *c = cos.as<float>() + angles, *s = sin.as<float>() + angles;
-      for (int64_t head = 0; head < heads; ++head) {
-        const float* x = from.at(b, head, token);
-        float* y = to.at(b, head, token);
-        for (int64_t i = 0; i < half; ++i) y[i] = x[i] * c[i] - x[half + i] * s[i];
-        for (int64_t i = half; i < features; ++i) y[i] = x[i] * c[i] + x[i - half] * s[i];
-      }
+      for (int64_t head = 0; head < heads; ++head)
+        kTurn(from.at(b, head, token), c, s, features, to.at(b, head, token));
     }
   });
   return kOk;
+}
+
+}  // namespace
+
+Status rotate_halves(Context& ctx, const Tensor& input, int64_t first_head, int64_t heads, const Tensor& cos,
+                     const Tensor& sin, Tensor& out) {
+  return rotate<turn_halves>(ctx, input, first_head, heads, cos, sin, out);
+}
+
+Status rotate_pairs(Context& ctx, const Tensor& input, int64_t first_head, int64_t heads, const Tensor& cos,
+                    const Tensor& sin, Tensor& out) {
+  return rotate<turn_pairs>(ctx, input, first_head, heads, cos, sin, out);
 }
 
 Status gate(Context& ctx, const Tensor& input, int64_t activation, bool gate_first, Tensor& out) {

@@ -1,5 +1,6 @@
 // Linear layers and embeddings with group-wise weights, which are read where the file has them.
 #include "kernels/cpu/embedding.h"
+#include "kernels/cpu/grouped_weights.h"
 #include "kernels/cpu/layer_arguments.h"
 #include "ukernels/packed_rows.h"
 
@@ -9,27 +10,6 @@ namespace {
 constexpr int64_t kInputBlockBytes = 96 * 1024;  // The rows that stay in L2 while the panels pass.
 
 constexpr int64_t kLeastTiledRows = 4;  // Fewer would not pay for unpacking each block of weights.
-
-struct GroupedWeights {
-  const uint8_t* blocks;
-  const float* factors;
-  int64_t depth, groups, panels;
-  int bits;
-
-  const uint8_t* panel(int64_t index) const { return blocks + index * groups * weight_block_bytes(bits); }
-};
-
-Status read_grouped(Context& ctx, const Tensor& weight, const Tensor& factors, int64_t columns, GroupedWeights& read) {
-  const int64_t depth = factors.numel();
-  EL_REQUIRE(factors.dtype == DType::kFloat32 && depth > 0 && columns > 0 && columns <= INT32_MAX &&
-                 weight.dtype == DType::kUInt8 && weight.rank == 3 && weight.size(0) == ceil_div(columns, kPanel) &&
-                 weight.size(1) == ceil_div(depth, kWeightGroup) &&
-                 (weight.size(2) == weight_block_bytes(4) || weight.size(2) == weight_block_bytes(8)),
-             "the weights, of shape {}, do not hold {} rows of {}", weight, columns, depth);
-  read = {weight.as<uint8_t>(), factors.as<float>(), depth,
-          weight.size(1),       weight.size(0),      weight.size(2) == weight_block_bytes(4) ? 4 : 8};
-  return kOk;
-}
 
 // One stage of the Walsh-Hadamard transform: the sums and the differences of values that lie kHalf apart.
 template <int kHalf>
@@ -61,6 +41,18 @@ void restore_group(const uint8_t* block, int bits, int64_t column, float (&real)
 }
 
 }  // namespace
+
+Status read_grouped(Context& ctx, const Tensor& weight, const Tensor& factors, int64_t columns, GroupedWeights& read) {
+  const int64_t depth = factors.numel();
+  EL_REQUIRE(factors.dtype == DType::kFloat32 && depth > 0 && columns > 0 && columns <= INT32_MAX &&
+                 weight.dtype == DType::kUInt8 && weight.rank == 3 && weight.size(0) == ceil_div(columns, kPanel) &&
+                 weight.size(1) == ceil_div(depth, kWeightGroup) &&
+                 (weight.size(2) == weight_block_bytes(4) || weight.size(2) == weight_block_bytes(8)),
+             "the weights, of shape {}, do not hold {} rows of {}", weight, columns, depth);
+  read = {weight.as<uint8_t>(), factors.as<float>(), depth,
+          weight.size(1),       weight.size(0),      weight.size(2) == weight_block_bytes(4) ? 4 : 8};
+  return kOk;
+}
 
 Status grouped_linear(Context& ctx, const Tensor& input, const Tensor* residual, const Tensor& weight,
                       const Tensor& factors, const Tensor* bias, int64_t columns, Tensor& out) {

@@ -24,7 +24,9 @@ Status read_heads(Context& ctx, const Tensor& tensor, bool tokens_first, int64_t
 Opening::Opening(const uint8_t* row, int64_t size) : end(size) {
   while (end >= 8 && load_unaligned<uint64_t>(row + end - 8) == 0) end -= 8;
   while (end > 0 && !row[end - 1]) --end;
-  gaps = memchr(row, 0, end);
+  while (begin + 8 <= end && load_unaligned<uint64_t>(row + begin) == 0) begin += 8;
+  while (begin < end && !row[begin]) ++begin;
+  gaps = memchr(row + begin, 0, end - begin);
 }
 
 void close_gaps(const uint8_t* row, float* scores, int64_t count) {

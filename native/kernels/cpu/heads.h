@@ -23,8 +23,8 @@ Status read_heads(Context& ctx, const Tensor& tensor, bool tokens_first, int64_t
 
 // What a row of a boolean mask leaves open.
 struct Opening {
-  int64_t end;        // All from here on is closed.
-  bool gaps = false;  // So is something before it.
+  int64_t begin = 0, end;  // All outside of these is closed.
+  bool gaps = false;       // So is something between them.
 
   explicit Opening(int64_t size) : end(size) {}
   Opening(const uint8_t* row, int64_t size);

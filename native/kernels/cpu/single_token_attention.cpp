@@ -37,7 +37,8 @@ SingleTokenAttention::SingleTokenAttention(Context& ctx, const Attention& job)
     : most_chunks_(ceil_div(job.key.tokens, kChunk)),
       values_(ctx.scratch<float>(product(job.heads, most_chunks_, job.value.features))),
       maxima_(ctx.scratch<float>(product(job.heads, most_chunks_))),
-      sums_(ctx.scratch<float>(product(job.heads, most_chunks_))) {}
+      sums_(ctx.scratch<float>(product(job.heads, most_chunks_))),
+      widened_(ctx, product(job.key.room(kChunk) + job.value.room(kChunk), 4)) {}
 
 void SingleTokenAttention::run(const Context& ctx, const Attention& job) const {
   const FloatKernels& kernels = ctx.microkernels().f32;
@@ -45,22 +46,23 @@ void SingleTokenAttention::run(const Context& ctx, const Attention& job) const {
   for (int64_t b = 0; b < job.batch; ++b) {
     const uint8_t* open = job.open.data ? job.open.at(b, 0, 0) : nullptr;
     const Opening opening = open ? Opening(open, job.key.tokens) : Opening(job.key.tokens);
-    const int64_t chunks = ceil_div(opening.end, kChunk);
+    const int64_t chunks = ceil_div(opening.end - opening.begin, kChunk);
     // Waiting for memory, and not multiplying, takes the time here, so an eighth of the usual work is worth a thread.
     const int64_t grain = ceil_div(kLeastParallelWork / 8, sharing * kChunk * features);
-    ctx.parallel_ranges(job.key_heads * chunks, grain, [&](int64_t begin, int64_t end, int) {
+    ctx.parallel_ranges(job.key_heads * chunks, grain, [&](int64_t begin, int64_t end, int thread) {
+      float *key_room = widened_.at<float>(thread), *value_room = key_room + job.key.room(kChunk);
       for (int64_t task = begin; task < end; ++task) {
-        const int64_t key_head = task / chunks, chunk = task % chunks, first = chunk * kChunk;
+        const int64_t key_head = task / chunks, chunk = task % chunks, first = opening.begin + chunk * kChunk;
         const int64_t count = min(kChunk, opening.end - first);
-        const Rows keys{job.key.at(b, key_head, first), job.key.token_stride, count, job.key.features};
-        const Rows values{job.value.at(b, key_head, first), job.value.token_stride, count, features};
-        fetch(keys);
-        fetch(values);
+        const Rows keys = job.key.rows(ctx.microkernels(), b, key_head, first, count, key_room);
+        const Rows values = job.value.rows(ctx.microkernels(), b, key_head, first, count, value_room);
+        if (!job.key.is_narrow()) fetch(keys);
+        if (!job.value.is_narrow()) fetch(values);
         for (int64_t head = key_head * sharing; head < (key_head + 1) * sharing; ++head) {
           const int64_t at = head * chunks + chunk;
           float scores[kChunk], most = -INFINITY;
           kernels.dot_rows(job.query.at(b, head, 0), keys, scores);
-          kernels.scale(scores, job.scale, count);
+          kernels.scale(scores, job.apply_cap(kernels, scores, count, 1), count);
           if (opening.gaps) close_gaps(open + first, scores, count);
           for (int64_t t = 0; t < count; ++t) most = max(most, scores[t]);
           maxima_[at] = most;

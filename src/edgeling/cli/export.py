@@ -41,6 +41,9 @@ def command(
     max_context: Annotated[
         int | None, value("N", "For a language model, the tokens that its cache holds. [default: up to 2048]", min=2)
     ] = None,
+    cache: Annotated[
+        str | None, value("TYPE", "For a language model, its cache's float32, float16 or int8. [default: float32]")
+    ] = None,
     checkpoint: Annotated[Path | None, value("FILE", "For llama, the weights in Meta's layout.")] = None,
     params: Annotated[Path | None, value("FILE", "For llama, its params.json.")] = None,
     tokenizer: Annotated[
@@ -69,6 +72,7 @@ def command(
             max_length=max_length,
             weights=weights,
             max_context=max_context,
+            cache=cache,
             checkpoint=checkpoint,
             params=params,
             tokenizer=tokenizer,

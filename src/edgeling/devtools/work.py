@@ -96,6 +96,8 @@ MACS: dict[str, Callable[[Invocation], int]] = {
     "edgeling::grouped_linear.out": _product("input"),
     "edgeling::attention.out": _attention,
     "edgeling::rounded_attention.out": _attention,
+    "edgeling::decoder_attention.out": _attention,
+    "edgeling::expert_linear.out": _product("input"),
     "edgeling::recurrence.out": lambda call: call["input"].numel * call["state"].shape[-1],
     "edgeling::int8_linear.out": _product("input"),
     "edgeling::int8_matmul.out": _product("self"),

@@ -23,6 +23,7 @@ def export(
     checkpoint: str | os.PathLike[str] | None = None,
     params: str | os.PathLike[str] | None = None,
     tokenizer: str | os.PathLike[str] | None = None,
+    cache: str | None = None,
 ) -> Program:
     """Compile `hf:REPO_OR_DIR`, or `llama` with a checkpoint and its params.json, as `edgeling export` does."""
     from ..exporting import Job, run_job
@@ -33,7 +34,7 @@ def export(
     if not isinstance(model, str) or not (model == "llama" or model.startswith("hf:")):
         raise ExportError(f"expected 'hf:REPO_OR_DIR' or 'llama', but got {model!r:.80}. Name the model so.")
     job = Job(
-        load=lambda: load_language_model(model, max_context, checkpoint, params, tokenizer),
+        load=lambda: load_language_model(model, max_context, checkpoint, params, tokenizer, cache=cache),
         target=resolve(target),
         quantize=ModelSpec.parse(model).recipe_name(quantize) if isinstance(quantize, str) else quantize,
     )

@@ -41,16 +41,26 @@ declare(
     FLOAT32,
     overwrites=["input"],
 )
+_ATTENTION = (
+    "Tensor query, Tensor key, Tensor value, Tensor? mask, int heads, int key_heads, int[] first_heads, "
+    "bool[] tokens_first, float scale, bool causal, bool zero_when_masked"
+)
 for _name in ("attention", "rounded_attention"):
+    declare(f"edgeling::{_name}({_ATTENTION}) -> Tensor", _name, FLOAT32)
+declare(
+    f"edgeling::decoder_attention({_ATTENTION}, Tensor? key_scales, Tensor? value_scales, float cap, "
+    "bool mean_when_masked) -> Tensor",
+    "decoder_attention",
+    FLOAT32,
+)
+for _name in ("rotate_halves", "rotate_pairs"):
     declare(
-        f"edgeling::{_name}(Tensor query, Tensor key, Tensor value, Tensor? mask, int heads, int key_heads, "
-        "int[] first_heads, bool[] tokens_first, float scale, bool causal, bool zero_when_masked) -> Tensor",
-        _name,
-        FLOAT32,
+        f"edgeling::{_name}(Tensor input, int first_head, int heads, Tensor cos, Tensor sin) -> Tensor", _name, FLOAT32
     )
 declare(
-    "edgeling::rotate_halves(Tensor input, int first_head, int heads, Tensor cos, Tensor sin) -> Tensor",
-    "rotate_halves",
+    "edgeling::expert_linear(Tensor input, Tensor choices, Tensor weight, Tensor? factors, int experts, int columns) "
+    "-> Tensor",
+    "expert_linear",
     FLOAT32,
 )
 declare("edgeling::gate(Tensor input, int activation, bool gate_first) -> Tensor", "gate", FLOAT32)

@@ -1,10 +1,14 @@
+import math
+
 import pytest
 import torch
 import torch.nn.functional as F
 from harness import Function, check, operators
 from torch.export import Dim
+from zoo_decoders import rotated_pairs
 
 import edgeling
+from edgeling.quantize import GroupWise
 
 
 def turned(x):
@@ -90,3 +94,53 @@ def test_the_empty_part_of_a_cache_is_not_read():
     with edgeling.load(program.buffer) as model:
         for inputs in (call(0, 37), call(37, 1), call(38, 3)):
             torch.testing.assert_close(model(*inputs), clean(*inputs))
+
+
+def separate_halves(x, cos, sin):
+    (first, second), cos, sin = x.chunk(2, -1), cos[..., :3], sin[..., :3]
+    return torch.cat((first * cos - second * sin, second * cos + first * sin), -1)
+
+
+@pytest.mark.parametrize("heads_first", [False, True])
+@pytest.mark.parametrize(("rotate", "name"), [(separate_halves, "rotate_halves"), (rotated_pairs, "rotate_pairs")])
+def test_the_other_forms_of_a_rotation_are_one_operator_too(rotate, name, heads_first):
+    def function(rows, cos, sin):
+        x = rows[..., 12:48].unflatten(-1, (6, 6))
+        if heads_first:
+            return rotate(x.transpose(1, 2), cos, sin).transpose(1, 2)
+        return rotate(x, cos[:, None], sin[:, None])
+
+    used = operators(check(function, (torch.randn(3, 5, 60), torch.randn(5, 6), torch.randn(5, 6))))
+    assert used[-1] == f"edgeling::{name}.out" and "aten::permute_copy.out" not in used
+
+
+def test_gelu_spelled_out_joins_its_layer():
+    def gelu(m, x, cubic=0.044715):
+        x = m.layer(x)
+        return 0.5 * x * (1.0 + torch.tanh(math.sqrt(2.0 / math.pi) * (x + cubic * torch.pow(x, 3.0))))
+
+    layer, inputs = torch.nn.Linear(8, 20), (torch.randn(3, 8) * 3,)
+    assert operators(check(Function(gelu, layer=layer), inputs)) == ["edgeling::linear.out"]
+    check(Function(lambda m, x: gelu(m, x, cubic=0.05), layer=layer), inputs)
+
+
+def projections(m, x, positions):
+    query, key, value = (layer(x).view(1, -1, 2, 16).transpose(1, 2) for layer in (m.query, m.key, m.value))
+    m.cache.index_copy_(2, positions, key + value)
+    return query, m.cache * 1, F.silu(m.gate(x)) * m.up(x)
+
+
+@pytest.mark.parametrize(
+    ("options", "layers"),
+    [
+        ({}, 2),
+        ({"quantize": GroupWise(bits=8), "decibels": 35}, 2),
+        ({"quantize": GroupWise(bits=8, float_modules=["key"]), "decibels": 35}, 4),
+    ],
+)
+def test_a_decoders_layers_of_one_input_are_joined(options, layers):
+    names = ("query", "key", "value", "gate", "up")
+    parts = {name: torch.nn.Linear(64, 32, bias=name != "key") for name in names}
+    module = Function(projections, cache=torch.zeros(1, 2, 9, 16), **parts)
+    program = check(module, (torch.randn(1, 3, 64), torch.arange(3)), **options)
+    assert sum("linear" in name for name in operators(program)) == layers

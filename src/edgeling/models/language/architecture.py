@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ...errors import ExportError
+from .cache_rows import row_bytes
 from .rope import Rope
 
 MOST_TOKENS_PER_CALL = 256
@@ -24,6 +25,8 @@ class Architecture:
     """The positions that the cache holds."""
     tied: bool = False
     """Whether the output layer shares the embedding's weights."""
+    cache: str = "float32"
+    """The precision of the keys and values."""
 
     def __post_init__(self) -> None:
         if self.heads % self.kv_heads:
@@ -43,8 +46,8 @@ class Architecture:
 
     @property
     def cache_bytes(self) -> int:
-        """Of the keys and the values, in float32."""
-        return 2 * self.layers * self.kv_heads * self.context * self.head_dim * 4
+        """Of the keys and the values."""
+        return 2 * self.layers * self.kv_heads * self.context * row_bytes(self.head_dim, self.cache)
 
     @property
     def weight_bytes(self) -> int:

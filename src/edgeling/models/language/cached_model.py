@@ -40,12 +40,15 @@ class CachedModel(nn.Module):
         # transformers scans several tokens in a Python loop, or in padded blocks. Only its step for one has one graph.
         self.chunk = 1 if cache.is_recurrent else min(cache.context, MOST_TOKENS_PER_CALL)
         self._cache_parameter = _cache_parameter(model)
+        self._takes_positions = "position_ids" in _parameters(model)
         self._options = {"logits_to_keep": 1} if "logits_to_keep" in _parameters(model) else {}
 
     def forward(self, tokens: Tensor, start: Tensor) -> Tensor:
         """The logits [1, vocabulary] of the token after `tokens` [1, n], whose first has the position `start` [1]."""
         view = self.cache.view(start, tokens.shape[1])
         options = {self._cache_parameter: view, **self._options}
+        if self._takes_positions:
+            options["position_ids"] = (torch.arange(tokens.shape[1]) + start.reshape(())).unsqueeze(0)
         logits = self.model(input_ids=tokens, use_cache=True, return_dict=True, **options).logits
         self.cache.keep(view)
         return logits[:, -1]

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from .architecture import Architecture
+from .cache_rows import CacheRows
 
 
 def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
@@ -14,26 +15,21 @@ def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 
 
 class Attention(nn.Module):
-    keys: Tensor
-    values: Tensor
-
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.widths, self.head_dim = shape.qkv_widths, shape.head_dim
         self.qkv = nn.Linear(shape.width, sum(self.widths), bias=False)
         self.output = nn.Linear(self.widths[0], shape.width, bias=False)
-        for name in ("keys", "values"):
-            cache = torch.zeros(1, shape.kv_heads, shape.context, shape.head_dim, dtype=torch.float32)
-            self.register_buffer(name, cache, persistent=False)
+        self.keys = CacheRows(shape.kv_heads, shape.context, shape.head_dim, shape.cache)
+        self.values = CacheRows(shape.kv_heads, shape.context, shape.head_dim, shape.cache)
 
     def forward(self, x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, mask: Tensor) -> Tensor:
         parts = zip(self.qkv(x).split(self.widths, dim=-1), self.widths, strict=True)
         q, k, v = (part.view(1, x.shape[1], width // self.head_dim, self.head_dim) for part, width in parts)
         q = _rotate(q.transpose(1, 2), cos, sin)
         k = _rotate(k.transpose(1, 2), cos, sin)
-        self.keys.index_copy_(2, positions, k)
-        self.values.index_copy_(2, positions, v.transpose(1, 2))
-        mixed = F.scaled_dot_product_attention(q, self.keys, self.values, attn_mask=mask, enable_gqa=True)
+        keys, values = self.keys(k, positions), self.values(v.transpose(1, 2), positions)
+        mixed = F.scaled_dot_product_attention(q, keys, values, attn_mask=mask, enable_gqa=True)
         return self.output(mixed.transpose(1, 2).reshape(1, x.shape[1], self.widths[0]))
 
 

@@ -1,6 +1,7 @@
 """Any causal language model of transformers: its own code, on a static cache."""
 
 import contextlib
+import json
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -28,6 +29,11 @@ def _one_line(error: Exception) -> str:
     return " ".join(str(error).split())[:300].rstrip(".")
 
 
+def _special_float(record: dict[str, Any]) -> Any:
+    """transformers saves infinity, which JSON lacks, as {"__float__": "Infinity"}."""
+    return float(record["__float__"]) if record.get("__float__") in ("Infinity", "-Infinity", "NaN") else record
+
+
 def _read_config(repository: Repository) -> Any:
     stored = Settings(Settings.read(repository.require("config.json")).values, "config.json")
     family = stored.get("model_type")
@@ -43,6 +49,7 @@ def _read_config(repository: Repository) -> Any:
         raise stored.unsupported("is_causal")
     # These would choose code, which may lie in another repository.
     values = {key: value for key, value in stored.values.items() if not key.endswith("_implementation")}
+    values = json.loads(json.dumps(values), object_hook=_special_float)
     try:
         kind: Any = transformers.CONFIG_MAPPING[family]
         config = kind.from_dict(values)
@@ -108,22 +115,24 @@ def with_static_cache(model: Any, context: int, precision: str = "float32") -> C
         text = trial_text(model.get_input_embeddings().weight.shape[0], context)
         expected = uncached_logits(model, text)
         probed = probe_cache(model)
-    require_memory(4 * model.num_parameters(), context * bytes_per_token(probed, precision), context)
+    # The comparison needs a whole cache in float32, since a family may go wrong only on a long one.
+    compared_bytes = 0 if precision == "float32" else context * bytes_per_token(probed, "float32")
+    require_memory(4 * model.num_parameters() + compared_bytes, context * bytes_per_token(probed, precision), context)
 
-    def cached_model(positions: int, kept_as: str) -> CachedModel:
-        return CachedModel(model, StaticCache(probed, positions, kept_as), vocabulary=expected.shape[1]).eval()
+    def cached_model(kept_as: str) -> CachedModel:
+        return CachedModel(model, StaticCache(probed, context, kept_as), vocabulary=expected.shape[1]).eval()
 
     with _refusing(family, "its code, on a static cache,"):
         fix_frequencies(model)
         model.set_experts_implementation(experts.IMPLEMENTATION)
-        require_agreement(cached_model(min(context, 2 * text.shape[1]), "float32"), text, expected)
+        require_agreement(cached_model("float32"), text, expected)
     trained = trained_positions(text_config)
-    if trained and context > trained and not reaches_last_position(cached_model(context, precision)):
+    if trained and context > trained and not reaches_last_position(cached_model(precision)):
         raise ExportError(
             f"the context is {context} tokens, but the model has positions for {trained}. Pass --max-context "
             f"{trained} or less."
         )
-    return cached_model(context, precision)
+    return cached_model(precision)
 
 
 def load(name: str, max_context: int | None = None, pretrained: bool = True, cache: str = "float32") -> CachedModel:

@@ -71,7 +71,7 @@ def _vocabulary(params: Settings, tensors: Mapping[str, torch.Tensor] | None) ->
     return len(table)
 
 
-def _architecture(params: Settings, vocabulary: int, max_context: int | None) -> Architecture:
+def _architecture(params: Settings, vocabulary: int, max_context: int | None, cache: str) -> Architecture:
     width, heads = params.count("dim"), params.count("n_heads")
     head_dim = params.count("head_dim", width // heads or 1)
     rope = _rope(params, head_dim)
@@ -87,10 +87,11 @@ def _architecture(params: Settings, vocabulary: int, max_context: int | None) ->
         rope=rope,
         context=choose_context(max_context, rope.reach, {}),
         tied=params.flag("tie_word_embeddings"),
+        cache=cache,
     )
 
 
-def load(checkpoint: Path | None, params_path: Path, max_context: int | None = None) -> Decoder:
+def load(checkpoint: Path | None, params_path: Path, max_context: int | None = None, cache: str = "float32") -> Decoder:
     """Without a checkpoint, the weights are random."""
     params = Settings.read(params_path)
     if "hidden_size" in params.values and "dim" not in params.values:
@@ -99,5 +100,5 @@ def load(checkpoint: Path | None, params_path: Path, max_context: int | None = N
         if params.get(key):
             raise params.unsupported(key, "If it does not change what the model computes, remove it.")
     tensors = read_checkpoint([checkpoint]) if checkpoint else None
-    shape = _architecture(params, _vocabulary(params, tensors), max_context)
+    shape = _architecture(params, _vocabulary(params, tensors), max_context, cache)
     return random_decoder(shape) if tensors is None else load_decoder(tensors, shape, _LAYOUT, params.origin)

@@ -13,6 +13,7 @@ from ...errors import ExportError
 from ...quantize.groupwise import GroupWise
 from ..sources.source import Source
 from . import meta
+from .cache_rows import PRECISIONS
 from .calls import call_spans
 from .carried import ProgramShape, carried_data
 from .decoder import Decoder
@@ -47,7 +48,8 @@ class LanguageSource(Source):
         """A group-wise recipe only looks for the large features of each layer's input, which any tokens show."""
         if not isinstance(recipe, GroupWise):
             return None
-        sizes = (_CALIBRATION_CALLS, 1, min(_CALIBRATION_TOKENS, self.model.chunk))
+        length = min(_CALIBRATION_TOKENS, self.model.chunk)
+        sizes = (_CALIBRATION_CALLS * _CALIBRATION_TOKENS // length, 1, length)
         texts = torch.randint(self.model.vocabulary, sizes, generator=torch.Generator().manual_seed(0))
         return [(tokens, torch.zeros(1, dtype=torch.int64)) for tokens in texts]
 
@@ -69,10 +71,13 @@ def load_language_model(
     params: Place = None,
     tokenizer: Place = None,
     pretrained: bool = True,
+    cache: str | None = None,
 ) -> LanguageSource:
-    """`model` is `hf:REPO_OR_DIR` or `llama`."""
+    """`model` is `hf:REPO_OR_DIR` or `llama`. `cache` is the precision of the keys and values."""
+    if cache not in (None, *PRECISIONS):
+        raise ExportError(f"a cache cannot be {cache!r:.40}. Give --cache one of: {', '.join(PRECISIONS)}.")
     try:
-        return _load(model, max_context, checkpoint, params, tokenizer, pretrained)
+        return _load(model, max_context, checkpoint, params, tokenizer, pretrained, cache or "float32")
     except ModuleNotFoundError as error:
         raise ExportError(
             f'this model needs the package {error.name}. In the checkout, run: pip install ".[transformers]"'
@@ -80,7 +85,13 @@ def load_language_model(
 
 
 def _load(
-    model: str, max_context: int | None, checkpoint: Place, params: Place, tokenizer: Place, pretrained: bool
+    model: str,
+    max_context: int | None,
+    checkpoint: Place,
+    params: Place,
+    tokenizer: Place,
+    pretrained: bool,
+    cache: str,
 ) -> LanguageSource:
     vocabulary = None if tokenizer is None else read_tokenizer(os.fspath(tokenizer))
     repository = None
@@ -89,14 +100,14 @@ def _load(
         has_checkpoint = checkpoint is not None
         if params is None or has_checkpoint != pretrained:
             raise ExportError("llama needs --params params.json, and either --checkpoint FILE or --no-pretrained.")
-        decoder = meta.load(None if checkpoint is None else Path(checkpoint), Path(params), max_context)
+        decoder = meta.load(None if checkpoint is None else Path(checkpoint), Path(params), max_context, cache)
     elif checkpoint is not None or params is not None:
         raise ExportError(f"--checkpoint and --params do not apply to {model}. Leave them out, or export llama.")
     else:
         from . import hugging_face  # Only this needs transformers.
 
         repository = Repository(model.removeprefix("hf:"))
-        decoder = hugging_face.load(repository.name, max_context, pretrained)
+        decoder = hugging_face.load(repository.name, max_context, pretrained, cache)
         vocabulary = vocabulary or from_repository(repository)
     shape = ProgramShape(decoder.context, decoder.vocabulary, decoder.appends_only)
     # One method, `forward(tokens, start)`, serves prompts and single tokens.

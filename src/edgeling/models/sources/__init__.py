@@ -33,7 +33,7 @@ def load_source(model: str | ModelSpec, options: Options) -> Source:
         torch.manual_seed(0)
         if spec.is_language_model:
             return _load_language_model(spec, options)
-        options.refuse(spec.text, "max_context", "checkpoint", "params", "tokenizer")
+        options.refuse(spec.text, "max_context", "cache", "checkpoint", "params", "tokenizer")
         if options.weights:
             source, is_merged = _load_with_weights(spec, options.weights, options)
         else:
@@ -47,7 +47,13 @@ def _load_language_model(spec: ModelSpec, options: Options) -> Source:
     kind = "a language model, whose one size is --max-context"
     options.refuse(kind, "weights", "reparameterize", "max_batch", "max_length", "image_size")
     return load_language_model(
-        spec.text, options.max_context, options.checkpoint, options.params, options.tokenizer, options.pretrained
+        spec.text,
+        options.max_context,
+        options.checkpoint,
+        options.params,
+        options.tokenizer,
+        options.pretrained,
+        options.cache,
     )
 
 

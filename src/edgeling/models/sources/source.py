@@ -40,6 +40,7 @@ class Options:
     weights: Path | None = None
     # For language models.
     max_context: int | None = None
+    cache: str | None = None
     checkpoint: Path | None = None
     params: Path | None = None
     tokenizer: str | None = None

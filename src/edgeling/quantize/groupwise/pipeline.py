@@ -16,6 +16,7 @@ from ...frontend.recapture import example_of
 from ...ir import Graph, Node, Replacement, Rewriter, Rule, TensorType, Value, constant, rewrite, rule
 from ...ir.torch_defaults import standard_defaults
 from ...ops import DType
+from ...passes.joined_linears import join_linears
 from ..pipeline import samples_by_method
 from ..report import Report, listed, measured_on, output_names
 from ..samples import flat_samples
@@ -23,6 +24,7 @@ from ..sensitivity import sqnr_by_output
 from . import blocks, references
 from .matrices import EMBEDDING, Matrix, use_of
 from .recipe import GroupWise
+from .routers import router_keys
 
 _POOR_SQNR = {4: 8.0, 8: 15.0}  # In decibels, by the bits of a weight.
 _MOST_SAMPLES = 64
@@ -36,8 +38,10 @@ def quantize_graphs(
     calibration: Iterable[Any] | None,
 ) -> tuple[dict[str, Graph], dict[str, Report]]:
     """`programs` are those that the graphs were imported from."""
-    matrices = _find_matrices(graphs.values())
-    chosen = _choose(matrices, recipe)
+    graphs = join_linears(graphs, stays_apart=lambda node: _stays_in_float(node, recipe))
+    routers = router_keys(graphs.values())
+    chosen = _choose(_find_matrices(graphs.values()), recipe)
+    chosen = {key: matrix for key, matrix in chosen.items() if key not in routers}
     first_samples = {}
     for name, samples in samples_by_method(programs, calibration).items():
         flat = () if samples is None else flat_samples(programs[name].module(), samples)
@@ -68,9 +72,17 @@ def _bits(matrix: Matrix, recipe: GroupWise) -> int:
     return recipe.bits
 
 
+def _is_inside(module: str, path: str) -> bool:
+    """Whether the module has this path, or glob of paths, or is inside one that has."""
+    return fnmatchcase(module, path) or fnmatchcase(module, f"{path}.*")
+
+
 def _lies_in(matrix: Matrix, path: str) -> bool:
-    """Whether a module that uses it has this path, or glob of paths, or is inside one that has."""
-    return any(fnmatchcase(name, path) or fnmatchcase(name, f"{path}.*") for name in matrix.names)
+    return any(_is_inside(name, path) for name in matrix.names)
+
+
+def _stays_in_float(node: Node, recipe: GroupWise) -> bool:
+    return any(_is_inside(node.origin.module, path) for path in recipe.float_modules)
 
 
 def _choose(matrices: dict[Any, Matrix], recipe: GroupWise) -> dict[Any, Matrix]:

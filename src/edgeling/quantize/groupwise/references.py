@@ -12,7 +12,7 @@ _PANELS_AT_ONCE = 64
 
 
 @reference(LINEAR)
-def _linear(
+def grouped_linear(
     rows: Tensor, residual: Tensor | None, weight: Tensor, factors: Tensor, bias: Tensor | None, columns: int
 ) -> Tensor:
     groups = mixed_groups(rows * factors)

@@ -24,9 +24,12 @@ class Apple(PartitionedTarget):
     fp16: Annotated[bool, Flag("--fp16/--no-fp16", "Compute in float16.")] = True
 
     def lower(self, graph: Graph) -> Graph:
+        from ...ir import rewrite
+        from ...passes.caches import share_repeated_heads
+
         if any(node.operator.name.startswith("quantized_decomposed.") for node in graph.walk()):
             raise ExportError("target 'apple' computes in float. Export without quantizing, or for target 'cpu'.")
-        return graph
+        return rewrite(graph, [share_repeated_heads])
 
     def backend(self) -> Backend:
         from .backend import Mlx

@@ -1,12 +1,14 @@
 """Attention as one operator, which reads its heads where the projections wrote them."""
 
 import math
+from typing import Any
 
 import torch
 
 from ...ir import Node, Replacement, Rewriter, Size, TensorType, Value, constant, rule
-from ...ir.patterns import ANY, op, rule_for, tensor
+from ...ir.patterns import ANY, number, op, rule_for, tensor
 from ...ops import DType
+from ...passes.caches import is_cache
 from ...passes.layout import arrange, is_free
 from ...passes.nodes import (
     EXPAND,
@@ -25,9 +27,11 @@ from ...passes.nodes import (
 )
 
 ATTENTION = "edgeling.attention.default"
+DECODER_ATTENTION = "edgeling.decoder_attention.default"
+PLAIN_OPTIONS: dict[str, Any] = {"key_scales": None, "value_scales": None, "cap": 0.0, "mean_when_masked": False}
+"""The further arguments of DECODER_ATTENTION, with the values at which it is ATTENTION."""
 _BMM = "aten.bmm.default"
-_SWAP = (0, 2, 1, 3)  # between heads first and tokens first
-_WRITES = ("aten.index_put.default", "aten.slice_scatter.default", "aten.select_scatter.default")
+SWAP = (0, 2, 1, 3)  # between heads first and tokens first
 _OPERANDS = ("query", "key", "value")
 
 
@@ -37,22 +41,11 @@ def _with_heads(rewriter: Rewriter, value: Value) -> Value:
     return rewriter.view(value, (math.prod(batch), heads, tokens, features))
 
 
-def _is_cache(value: Value) -> bool:
-    """Whether it is a mutable buffer, or one with new entries written in."""
-    update = value.produced_by(*_WRITES)
-    return _is_cache(update["self"]) if update else value.initial is not None
-
-
-def _mask(rewriter: Rewriter, mask: Value, scores_shape: tuple[Size, ...], may_skip: bool) -> Value:
-    """The mask as the kernel takes it: with every key, but not repeated over heads or queries.
-
-    With `may_skip`, a boolean mask that serves all heads stays boolean, and the kernel reads no key after the last one
-    that it leaves open. Any other mask becomes floats that are added to the scores.
-    """
+def _mask(rewriter: Rewriter, mask: Value, scores_shape: tuple[Size, ...]) -> Value:
+    """The mask as floats that are added to the scores: with every key, but not repeated over heads or queries."""
     while (expansion := mask.produced_by(EXPAND)) and expansion["self"].rank > 0:
         mask = expansion["self"]
-    serves_all_heads = mask.rank < 3 or mask.shape[-3] == 1
-    if mask.dtype == DType.bool and not (may_skip and serves_all_heads):
+    if mask.dtype == DType.bool:
         if_open, if_closed = constant(torch.tensor(0.0)), constant(torch.tensor(-math.inf))
         mask = rewriter.call("aten.where.self", floats(mask.shape), mask, if_open, if_closed)
     shape = (1,) * (len(scores_shape) - mask.rank) + mask.shape
@@ -75,19 +68,19 @@ def _attend(
     scale: float,
     causal: bool,
     zero_when_masked: bool,
+    cap: float = 0.0,
 ) -> Value | None:
     """`zero_when_masked` gives zeros, and not NaN, for a query whose keys are all masked."""
     shape = (*query.shape[:-1], value.shape[-1])
     if mask is not None:
-        may_skip = _is_cache(key) and _is_cache(value) and not causal and scale > 0
-        mask = _mask(rewriter, mask, (*query.shape[:-1], key.shape[-2]), may_skip)
+        mask = _mask(rewriter, mask, (*query.shape[:-1], key.shape[-2]))
     query, key, value = (_with_heads(rewriter, operand) for operand in (query, key, value))
     batch, heads, tokens, _ = query.shape
     key_heads = key.shape[1]
     if not isinstance(heads, int) or not isinstance(key_heads, int) or heads % key_heads:
         return None
     attended = rewriter.call(
-        ATTENTION,
+        DECODER_ATTENTION if cap else ATTENTION,
         floats((batch, tokens, heads, value.shape[3])),
         *(query, key, value, mask),
         heads=heads,
@@ -97,8 +90,9 @@ def _attend(
         scale=scale,
         causal=causal,
         zero_when_masked=zero_when_masked,
+        **(PLAIN_OPTIONS | {"cap": cap} if cap else {}),
     )
-    return rewriter.view(rewriter.permute(attended, _SWAP), shape)
+    return rewriter.view(rewriter.permute(attended, SWAP), shape)
 
 
 @rule("aten.scaled_dot_product_attention.default")
@@ -116,7 +110,9 @@ def fuse_attention(rewriter: Rewriter, node: Node) -> Replacement:
 
 _PRODUCT = viewed(op(_BMM).node_named("product")).named("unscaled")
 _SCALED = (_PRODUCT * ANY | _PRODUCT / ANY).where_node(scaling).used_once().node_named("scaled")
-_SCORES = (_SCALED | _PRODUCT).named("scores")
+_UNCAPPED = (_SCALED | _PRODUCT).named("uncapped")
+_CAPPED = (op("aten.tanh.default", (_UNCAPPED / number("cap")).used_once()).used_once() * number("cap")).used_once()
+_SCORES = (_CAPPED | _UNCAPPED).named("scores")
 _SOFTMAX = op("aten._softmax.default", (_SCORES + tensor("mask")).used_once() | _SCORES).where_node(acts_on_last_dim)
 
 
@@ -127,14 +123,19 @@ def recognize_attention(
     product: Node,
     unscaled: Value,
     scaled: Node | None,
+    uncapped: Value,
+    cap: float | None,
     scores: Value,
     mask: Value | None,
     softmax: Node,
 ) -> Replacement:
-    """softmax(query @ key * scale + mask) @ value, written out. The scale and the mask are optional."""
+    """softmax(query @ key * scale + mask) @ value, written out.
+
+    The scale and the mask are optional, and so is a cap, by which a score s becomes cap * tanh(s / cap).
+    """
     # The views around the two products may regroup the batch, but must leave each matrix as it is.
     same_matrices = product.output.shape[1:] == unscaled.shape[-2:] == node["self"].shape[1:]
-    if not same_matrices or scores.type != softmax["self"].type:
+    if not same_matrices or not uncapped.type == scores.type == softmax["self"].type or (cap is not None and cap <= 0):
         return None
     if not are_floats(*product.inputs, scores, mask, *node.inputs):
         return None
@@ -144,7 +145,7 @@ def recognize_attention(
     operands = (product["self"], rewriter.permute(product["mat2"], (0, 2, 1)), node["mat2"])
     query, key, value = (rewriter.view(operand, (*batch_and_heads, *operand.shape[1:])) for operand in operands)
     _, scale = scaling(scaled) or (None, 1.0)
-    result = _attend(rewriter, query, key, value, mask, scale=scale, causal=False, zero_when_masked=False)
+    result = _attend(rewriter, query, key, value, mask, scale, causal=False, zero_when_masked=False, cap=cap or 0.0)
     return None if result is None else rewriter.view(result, node.output.shape)
 
 
@@ -177,16 +178,16 @@ def _before_scaling(rewriter: Rewriter, operand: Value) -> tuple[Value, float]:
     return rewriter.view(before_view(source), operand.shape), factor
 
 
-@rule(ATTENTION)
+@rule(ATTENTION, DECODER_ATTENTION)
 def read_heads_in_place(rewriter: Rewriter, node: Node) -> Replacement:
     """The kernel takes over the permutations, scalings and slices that prepare its operands."""
     scale = node["scale"]
     operands, first_heads, tokens_first = {}, [], []
     for name in _OPERANDS:
         operand = node[name]
-        is_tokens_first = is_free(operand, _SWAP)
+        is_tokens_first = are_floats(operand) and is_free(operand, SWAP)
         if is_tokens_first:
-            operand = arrange(rewriter, operand, _SWAP)
+            operand = arrange(rewriter, operand, SWAP)
         if name != "value" and isinstance(scale, float):
             operand, factor = _before_scaling(rewriter, operand)
             scale *= factor
@@ -208,7 +209,7 @@ def _is_only_quantized(rewriter: Rewriter, value: Value) -> bool:
 @rule(ATTENTION)
 def round_before_quantization(rewriter: Rewriter, node: Node) -> Replacement:
     """A result that is about to be rounded to 8 bits may come from products of 16-bit integers."""
-    if _is_cache(node["key"]) or not _is_only_quantized(rewriter, node.output):
+    if is_cache(node["key"]) or not _is_only_quantized(rewriter, node.output):
         return None
     return rewriter.call("edgeling.rounded_attention.default", node.output.type, **node.arguments)
 

@@ -1,45 +1,34 @@
-"""The steps between a language model's layers: rotary positions, gates, sums, and an embedding that a layer shares."""
+"""The steps between a language model's layers: gates, sums, and an embedding that a layer shares."""
+
+import math
 
 import torch
 
 from ...ir import Graph, Node, Replacement, Rewriter, Value, constant, rewrite, rule
-from ...ir.patterns import ANY, Pattern, op, rule_for, tensor
-from ...passes.nodes import CAT, SLICE, acts_on_last_dim, are_floats, rebuild, start_of, viewed
-from .attention import among_more_heads
+from ...ir.patterns import ANY, Pattern, number_in, op, rule_for, tensor
+from ...passes.nodes import are_floats, rebuild, viewed
 from .fusion import ACTIVATIONS, activation_of
+from .halves import FIRST_HALF, SECOND_HALF, which_half
 from .layer import LAYER, Activation
 from .weight_layout import pack_dense
 
-
-def _which_half(cut: Node) -> str | None:
-    """Whether a slice takes the "first" or the "second" half of each row."""
-    size, start = cut.output.shape[-1], start_of(cut)
-    if not acts_on_last_dim(cut) or not isinstance(size, int) or cut["self"].shape[-1] != 2 * size:
-        return None
-    if start == 0:
-        return "first"
-    return "second" if start in (size, -size) else None
-
-
 _X = tensor("x")
-_PART = op(SLICE, _X, ..., step=1)
-_FIRST_HALF = _PART.where_node(lambda cut: _which_half(cut) == "first")
-_SECOND_HALF = _PART.where_node(lambda cut: _which_half(cut) == "second")
-_TURNED = op(CAT, [-_SECOND_HALF, _FIRST_HALF], dim=ANY).where_node(acts_on_last_dim)
 
 
-@rule_for(_X * tensor("cos") + _TURNED * tensor("sin"))
-def fuse_rotation(rewriter: Rewriter, node: Node, x: Value, cos: Value, sin: Value) -> Replacement:
-    """Rotary positions, where x is [batch][tokens][heads][features] and all heads have the same angles."""
-    if x.rank != 4 or x.type != node.output.type or not are_floats(x, cos, sin):
+def _near(wanted: float) -> Pattern:
+    """A number as a model writes it, or as float32 holds it."""
+    return ANY.where(lambda item: math.isclose(number_in(item) or 0, wanted, rel_tol=1e-6))
+
+
+_GELU_FACTOR = 1 + op("aten.tanh.default", _near(math.sqrt(2 / math.pi)) * (_X + _near(0.044715) * _X**3))
+
+
+@rule_for(0.5 * _X * _GELU_FACTOR)
+def recognize_gelu(rewriter: Rewriter, node: Node, x: Value) -> Replacement:
+    """GELU's tanh form, as GPT-2 and its descendants spell it out."""
+    if x.type != node.output.type or not are_floats(x):
         return None
-    batch, tokens, heads, features = x.shape
-    angle_shapes = [(1, tokens, 1, features), (batch, tokens, 1, features)]
-    if not isinstance(heads, int) or cos.shape != sin.shape or cos.shape not in angle_shapes:
-        return None
-    rows, first_head = among_more_heads(rewriter, x)
-    cos, sin = (rewriter.view(value, (value.shape[0], tokens, features)) for value in (cos, sin))
-    return rewriter.call("edgeling.rotate_halves.default", x.type, rows, first_head, heads, cos, sin)
+    return rewriter.call("aten.gelu.default", x.type, x, approximate="tanh")
 
 
 def _activated(half: Pattern) -> Pattern:
@@ -48,11 +37,11 @@ def _activated(half: Pattern) -> Pattern:
     return op(operators, half.node_named("gate"), ...).node_named("activation")
 
 
-@rule_for(_activated(_FIRST_HALF) * _SECOND_HALF | _activated(_SECOND_HALF) * _FIRST_HALF)
+@rule_for(_activated(FIRST_HALF) * SECOND_HALF | _activated(SECOND_HALF) * FIRST_HALF)
 def fuse_gate(rewriter: Rewriter, node: Node, x: Value, gate: Node, activation: Node) -> Replacement:
     if not are_floats(x, node.output):
         return None
-    gate_first = _which_half(gate) == "first"
+    gate_first = which_half(gate) == "first"
     return rewriter.call("edgeling.gate.default", node.output.type, x, int(activation_of(activation)), gate_first)
 
 
@@ -87,4 +76,4 @@ def share_embeddings(graph: Graph) -> Graph:
     return rewrite(graph, [read_packed])
 
 
-RULES = (fuse_rotation, fuse_gate, fuse_grouped_sum)
+RULES = (fuse_gate, fuse_grouped_sum)

@@ -62,7 +62,7 @@ def halve_weights(graph: Graph) -> Graph:
         weights = type(node["weights"])(halved(node, weight, bias.shape[0]) for weight, bias in layers)
         return with_arguments(rewriter, node, weights=weights)
 
-    @rule("edgeling.recurrence.default", _PACKED_EMBEDDING)
+    @rule("edgeling.recurrence.default", "edgeling.expert_linear.default", _PACKED_EMBEDDING)
     def halve_other_packed(rewriter: Rewriter, node: Node) -> Replacement:
         return with_arguments(rewriter, node, weight=halved(node, node["weight"]))
 

@@ -3,13 +3,16 @@
 from ...ir import Graph, rewrite
 from ...passes import canonical, decompose, has_kernel, layout, shapes, simplify
 from ...passes.duplicates import merge_duplicates
+from ...passes.joined_linears import join_linears
 from ...passes.lookups import look_up_bytes
 from . import (
     attention,
     axes,
     blocks,
+    cached_attention,
     columns,
     decoders,
+    experts,
     fusion,
     integers,
     joined_layers,
@@ -21,6 +24,7 @@ from . import (
     quantized,
     recurrent,
     references,
+    rotations,
 )
 
 del references  # imported for what it registers with the evaluator
@@ -29,18 +33,22 @@ _WHOLE = ("aten.linear.default", "aten.scaled_dot_product_attention.default", "a
 
 
 def lower(graph: Graph) -> Graph:
-    graph = recurrent.split_recurrent_layers(graph)
+    graph = recurrent.split_recurrent_layers(join_linears({"method": graph})["method"])
     graph = decompose(graph, lambda node: node.operator.name in _WHOLE or has_kernel(node))
     graph = simplify(
         rewrite(graph, [*canonical.RULES, *quantized.RULES, look_up_bytes, pointwise.broadcast_for_expansion])
     )
-    graph = rewrite(
-        graph, [*attention.RECOGNIZE, *layers.RULES, *pooling.RULES, *norms.RULES, *axes.RULES, *recurrent.RULES]
+    recognizers = [*attention.RECOGNIZE, *rotations.RECOGNIZE, decoders.recognize_gelu]
+    graph = rewrite(graph, [*recognizers, *layers.RULES, *pooling.RULES, *norms.RULES, *axes.RULES, *recurrent.RULES])
+    graph = cached_attention.read_caches_in_place(layout.propagate_layout(graph))
+    graph = layout.propagate_layout(
+        rewrite(graph, [*attention.READ_IN_PLACE, rotations.normalize_before_permutation, pooling.pool_mean])
     )
-    graph = layout.propagate_layout(graph)
-    graph = layout.propagate_layout(rewrite(graph, [*attention.READ_IN_PLACE, pooling.pool_mean]))
-    graph = decoders.share_embeddings(rewrite(graph, [*fusion.RULES, *decoders.RULES]))
+    graph = decoders.share_embeddings(rewrite(graph, [*fusion.RULES, *decoders.RULES, rotations.rotate_in_place]))
     graph = columns.read_channels_in_place(integers.fuse_integers(graph))
     graph = merge_duplicates(rewrite(graph, [*packing.RULES, *layers.FINISH, *axes.FINISH, shapes.join_views]))
-    graph = rewrite(blocks.join_blocks(graph), [*joined_layers.RULES, attention.round_before_quantization])
+    graph = rewrite(
+        blocks.join_blocks(graph),
+        [*joined_layers.RULES, attention.round_before_quantization, experts.compute_chosen_experts],
+    )
     return pointwise.fuse_pointwise(graph)

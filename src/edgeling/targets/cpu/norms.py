@@ -33,7 +33,8 @@ def fuse_rms_norm(rewriter: Rewriter, node: Node) -> Replacement:
 
 _X = tensor("x")
 _MEAN_SQUARE = op("aten.mean.dim", _X**2, anything("dims"), ..., keepdim=True).named("mean")
-_INVERSE_RMS = op("aten.rsqrt.default", (_MEAN_SQUARE + number("epsilon")).node_named("total"))
+_TOTAL = (_MEAN_SQUARE + number("epsilon")).node_named("total")
+_INVERSE_RMS = op("aten.rsqrt.default", _TOTAL) | _TOTAL**-0.5
 
 
 @rule_for(_X * _INVERSE_RMS.named("inverse"))

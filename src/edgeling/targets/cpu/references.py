@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...ir import reference
+from ...quantize.groupwise.references import grouped_linear
 from .layer import Activation
 from .weight_layout import unpack_dense, unpack_depthwise
 
@@ -163,10 +164,14 @@ def _normalize(rows: Tensor, weight: Tensor | None, bias: Tensor | None, epsilon
     return unit * (1 if weight is None else weight.flatten()) + (0 if bias is None else bias.flatten())
 
 
+@reference("edgeling.decoder_attention.default")
 @reference("edgeling.rounded_attention.default")
 @reference("edgeling.attention.default")
 def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, *rest: Any) -> Tensor:
-    heads, key_heads, first_heads, tokens_first, scale, causal, zero_when_masked = rest
+    heads, key_heads, first_heads, tokens_first, scale, causal, zero_when_masked, *options = rest
+    key_scales, value_scales, cap, mean_when_masked = options or (None, None, 0, False)
+    key = key.float() if key_scales is None else key * key_scales
+    value = value.float() if value_scales is None else value * value_scales
 
     def one_for_each_head(operand: Tensor, first: int, count: int, is_tokens_first: bool) -> Tensor:
         heads_first = operand.transpose(1, 2) if is_tokens_first else operand
@@ -175,8 +180,11 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, *
     counts = (heads, key_heads, key_heads)
     query, key, value = map(one_for_each_head, (query, key, value), first_heads, counts, tokens_first)
     scores = query @ key.mT * scale
+    if cap:
+        scores = (scores / cap).tanh() * cap
     if mask is not None:
-        scores = scores.masked_fill(~mask, -math.inf) if mask.dtype == torch.bool else scores + mask
+        closed = torch.finfo(scores.dtype).min if mean_when_masked else -math.inf
+        scores = scores.masked_fill(~mask, closed) if mask.dtype == torch.bool else scores + mask
     if causal:
         scores = scores.masked_fill(torch.ones(scores.shape[-2:], dtype=torch.bool).triu(1), -math.inf)
     weights = scores.softmax(-1)
@@ -190,6 +198,24 @@ def _rotate_halves(heads: Tensor, first: int, count: int, cos: Tensor, sin: Tens
     x = heads.narrow(2, first, count)
     low, high = x.chunk(2, -1)
     return x * cos.unsqueeze(2) + torch.cat((-high, low), -1) * sin.unsqueeze(2)
+
+
+@reference("edgeling.rotate_pairs.default")
+def _rotate_pairs(heads: Tensor, first: int, count: int, cos: Tensor, sin: Tensor) -> Tensor:
+    x = heads.narrow(2, first, count)
+    turned = torch.stack((-x[..., 1::2], x[..., ::2]), -1).flatten(-2)
+    return x * cos.unsqueeze(2) + turned * sin.unsqueeze(2)
+
+
+@reference("edgeling.expert_linear.default")
+def _expert_linear(
+    rows: Tensor, choices: Tensor, weight: Tensor, factors: Tensor | None, experts: int, columns: int
+) -> Tensor:
+    if factors is None:
+        every = _row_sums(rows, weight, experts * columns)
+    else:
+        every = grouped_linear(rows, None, weight, factors, None, experts * columns)
+    return every.unflatten(1, (experts, columns)).gather(1, choices.unsqueeze(2).expand(-1, -1, columns))
 
 
 @reference("edgeling.gate.default")
