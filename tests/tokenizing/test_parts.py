@@ -144,6 +144,7 @@ def test_special_tokens_that_are_left_as_text():
     [
         processors.ByteLevel(trim_offsets=True),
         processors.RobertaProcessing(("</s>", 2), ("<s>", 1), trim_offsets=True, add_prefix_space=True),
+        processors.Sequence([tiny.template("<s> $A", "<s> $A </s> $B:1"), processors.ByteLevel(trim_offsets=True)]),
         tiny.template("$A:2 </s> <s>:3", "$B:0 </s>:1 $A:1"),
     ],
     ids=short,

@@ -9,7 +9,7 @@ import tokenizers
 
 from ..errors import InputError
 from ..tasks.tokenizer import Token, Tokenizer
-from . import corpus
+from . import corpus, framing
 from .refusal import Unsupported
 from .steps import flatten
 
@@ -44,6 +44,7 @@ class Comparison:
     def __init__(self, original: tokenizers.Tokenizer, native: Tokenizer, side: str = "right") -> None:
         self.original, self.native, self.side = original, native, side
         self.id_count = original.get_vocab_size(with_added_tokens=False) + len(original.get_added_tokens_decoder())
+        self.second_sequence_ids = {special: _second_sequence_ids(original, special) for special in (False, True)}
 
     def differences(self, texts: Iterable[str]) -> Iterator[str]:
         """Each text is encoded and decoded. Every fourth is also paired with the one before, and truncated."""
@@ -51,13 +52,13 @@ class Comparison:
         previous = ""
         for index, text in enumerate(texts):
             yield from self.of_encoding(text)
-            if (ids := _answer(self.original.encode, text)) is not None:
-                yield from self.of_decoding(ids.ids, skip_special_tokens=index % 2 == 0)
+            if (encoding := _answer(self.original.encode, text)) is not None:
+                yield from self.of_decoding(encoding.ids, skip_special_tokens=index % 2 == 0)
             if index % 4 == 0:
                 pair, special = draw.choice((previous, previous, None)), draw.random() < 0.7
                 room = draw.choice((0, draw.randint(1, 40)))
-                framing = self.original.num_special_tokens_to_add(pair is not None) if special else 0
-                yield from self.of_encoding(text, pair, special, room and framing + room)
+                added = self.original.num_special_tokens_to_add(pair is not None) if special else 0
+                yield from self.of_encoding(text, pair, special, room and added + room)
                 yield from self.of_decoding(draw.choices(range(self.id_count + 2), k=draw.randint(1, 8)), special)
             previous = text
 
@@ -96,12 +97,21 @@ class Comparison:
             self.original.no_truncation()
         if encoding is None:
             return None
-        byte_offsets = {None: [0], 0: _byte_offsets(text), 1: _byte_offsets(pair or "")}
+        byte_offsets = (_byte_offsets(text), _byte_offsets(pair or ""))
+        second_text = self.second_sequence_ids[add_special_tokens] if pair is not None else set()
         columns = (encoding.ids, encoding.offsets, encoding.type_ids, encoding.special_tokens_mask)
-        return [
-            Token(id, byte_offsets[sequence][start], byte_offsets[sequence][end], type_id, bool(framing))
-            for sequence, id, (start, end), type_id, framing in zip(encoding.sequence_ids, *columns, strict=True)
-        ]
+        tokens = []
+        for sequence, id, (start, end), type_id, added in zip(encoding.sequence_ids, *columns, strict=True):
+            offsets = byte_offsets[sequence in second_text]
+            tokens.append(Token(id, offsets[start], offsets[end], type_id, bool(added)))
+        return tokens
+
+
+def _second_sequence_ids(original: tokenizers.Tokenizer, add_special_tokens: bool) -> set[int | None]:
+    """The sequence id of a pair's second text. It is 1, unless a later post-processor numbers the parts again."""
+    framed = framing.framed_markers(original, True, add_special_tokens)
+    tokens = zip(framed.sequence_ids, framed.ids, framed.special_tokens_mask, strict=True)
+    return {sequence for sequence, id, added in tokens if id == 1 and not added}
 
 
 def _byte_offsets(text: str) -> list[int]:

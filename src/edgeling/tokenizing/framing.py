@@ -1,5 +1,7 @@
 """What a post-processor does: the tokens that it puts around a text, and how it trims offsets."""
 
+import itertools
+
 import tokenizers
 
 from . import lookups, probes, records
@@ -12,23 +14,24 @@ _FIRST_ID = 2
 _SPACE_STAND_IN = 0x120
 
 
-def frames_of(original: tokenizers.Tokenizer) -> tuple[records.Frame, ...]:
-    """Found by letting it frame texts of one token: 0 in the first text, and 1 in the second."""
+def framed_markers(original: tokenizers.Tokenizer, pair: bool, add_special_tokens: bool) -> tokenizers.Encoding:
+    """What its post-processor makes of texts of one token: the id 0 is the first text, and 1 is the second."""
     marker = tokenizers.Tokenizer(tokenizers.models.WordLevel({"first": 0, "second": 1}, "first"))
-    if original.post_processor:
+    if original.post_processor is not None:
         marker.post_processor = original.post_processor
+    return marker.encode("first", "second" if pair else None, add_special_tokens=add_special_tokens)
+
+
+def frames_of(original: tokenizers.Tokenizer) -> tuple[records.Frame, ...]:
     frames = []
-    for pair in (None, "second"):
-        for add_special_tokens in (False, True):
-            framed = marker.encode("first", pair, add_special_tokens=add_special_tokens)
-            if len(framed) > MOST_PARTS or max(framed.type_ids, default=0) >= _MOST_TYPES:
-                raise Unsupported(
-                    f"its post-processor has over {MOST_PARTS} parts, or a type id over {_MOST_TYPES - 1}"
-                )
-            parts = [id + _FIRST_ID * added for id, added in zip(framed.ids, framed.special_tokens_mask, strict=True)]
-            if parts.count(0) > 1 or parts.count(1) > 1:
-                raise Unsupported("its post-processor repeats a text")
-            frames.append(records.Frame(lookups.numbers(parts), lookups.numbers(framed.type_ids)))
+    for pair, add_special_tokens in itertools.product((False, True), repeat=2):
+        framed = framed_markers(original, pair, add_special_tokens)
+        parts = [id + _FIRST_ID * added for id, added in zip(framed.ids, framed.special_tokens_mask, strict=True)]
+        if len(parts) > MOST_PARTS or max(framed.type_ids, default=0) >= _MOST_TYPES:
+            raise Unsupported(f"its post-processor has over {MOST_PARTS} parts, or a type id over {_MOST_TYPES - 1}")
+        if parts.count(0) > 1 or parts.count(1) > 1:
+            raise Unsupported("its post-processor repeats a text")
+        frames.append(records.Frame(lookups.numbers(parts), lookups.numbers(framed.type_ids)))
     return tuple(frames)
 
 

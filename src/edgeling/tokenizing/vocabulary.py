@@ -89,9 +89,10 @@ def added_tokens(original: tokenizers.Tokenizer, normalized: bool) -> records.Ad
     tokens = {id: token for id, token in original.get_added_tokens_decoder().items() if token.normalized == normalized}
     if not tokens:
         return None
+    normalizer = original.normalizer if normalized else None
     values: dict[str, int] = {}
     for id, token in sorted(tokens.items()):
-        text = original.normalizer.normalize_str(token.content) if normalized and original.normalizer else token.content
+        text = token.content if normalizer is None else normalizer.normalize_str(token.content)
         if not text or text in values:
             raise Unsupported(f"its added token {token.content!r} is normalized to nothing, or to another added token")
         flags = (token.single_word, token.lstrip, token.rstrip, token.special and original.encode_special_tokens)
