@@ -1,6 +1,7 @@
 """`export`, `run` and `inspect` on files with tasks, here and on devices."""
 
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -154,6 +155,12 @@ def test_a_factory_declares_its_task_and_is_calibrated_and_checked_on_its_inputs
     done = edgeling("export", f"models.py:{name}", "-o", "m.pte", *options, "--check-input", sample)
     assert done["check"]["passed"] and done["task"] == edgeling("inspect", "m.pte")["task"] is not None
     assert edgeling("verify", "m.bpte")["passed"] and edgeling("bench", "m.pte", sample, "--runs", 1)["median_ms"] > 0
+
+
+def test_the_example_of_the_walkthrough():
+    edgeling("export", f"{Path(__file__).parents[2]}/examples/own_task.py:segmenter", "-o", "m.pte")
+    Image.new("RGB", (50, 30), (200, 120, 65)).save("b.png")
+    assert results("m.pte", "b.png")[0]["segments"] == [{"label": "wood", "index": 2, "share": 1}]
 
 
 def test_the_check_covers_the_finish():

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Any
 
 from ...errors import InputError
 from ...tasks.files import read_text
+
+log = logging.getLogger(__name__)
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".jsonl"})
 
@@ -41,6 +44,8 @@ def read_rows(path: Path, columns: Columns, optional: Sequence[str] = ()) -> lis
         )
     if not rows:
         raise InputError(f"{path} has no rows. Give one for each sample.")
+    if gaps := [row for row in rows if "" in row.cells.values()]:
+        log.warning(f"{len(gaps)} row(s) have an empty cell, as {gaps[0].place} has.")
     return rows
 
 
