@@ -29,7 +29,18 @@ __all__ = [
     "trace",
 ]
 
-_SUBMODULES = ("devices", "devtools", "ir", "language", "partition", "quantize", "runtime", "targets", "tasks")
+_SUBMODULES = (
+    "devices",
+    "devtools",
+    "ir",
+    "language",
+    "partition",
+    "quantize",
+    "runtime",
+    "targets",
+    "tasks",
+    "tokenizing",
+)
 _OF_THE_RUNTIME = ("Model", "load")
 
 

@@ -16,7 +16,19 @@ from language.tiny import save_meta, save_tokenizer
 
 from edgeling.cli.app import app
 
-PUBLIC_MODULES = ("", ".devices", ".devtools", ".ir", ".language", ".partition", ".quantize", ".runtime", ".targets")
+PUBLIC_MODULES = (
+    "",
+    ".devices",
+    ".devtools",
+    ".ir",
+    ".language",
+    ".partition",
+    ".quantize",
+    ".runtime",
+    ".targets",
+    ".tasks",
+    ".tokenizing",
+)
 PUBLIC_METHODS = ("__call__", "__enter__", "__iter__", "__next__")
 REQUIRED = "(required)"
 

@@ -102,12 +102,12 @@ def _detector(found: Found) -> declare.Declaration:
 
 def _segmenter(found: Found) -> declare.Declaration:
     photo, outputs = _photo(found), _outputs(found)
-    decode = getattr(found.image.processor, "post_process_semantic_segmentation", None)
-    if (
-        decode is None
-        or outputs["logits"].shape[1] < 2
-        or not torch.equal(decode(outputs)[0], outputs["logits"][0].argmax(0))
-    ):
+    try:
+        (theirs,) = found.image.processor.post_process_semantic_segmentation(outputs)
+        agrees = outputs["logits"].shape[1] > 1 and torch.equal(theirs, outputs["logits"][0].argmax(0))
+    except Exception:  # It has no such method, or that wants other outputs.
+        agrees = False
+    if not agrees:
         raise ExportError("its processor does not take each pixel's best class, as Edgeling would.")
     return declare.Segmenter(photo, found.labels, finish=_logits)
 
@@ -120,8 +120,8 @@ def _text_settings(found: Found, most_tokens: int | None = None, lower_case: boo
     # Without its files, transformers makes a tokenizer that knows only the special tokens.
     if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) <= len(tokenizer.all_special_tokens) + 1:
         raise ExportError("it has no tokenizer of the library `tokenizers`. Save a tokenizer.json beside the model.")
-    if len(tokenizer) > found.module.config.vocab_size:
-        raise ExportError(f"its tokenizer has {len(tokenizer)} tokens, but the model {found.module.config.vocab_size}.")
+    if tokenizer.vocab_size > (rows := found.module.config.get_text_config().vocab_size):
+        raise ExportError(f"its tokenizer has {tokenizer.vocab_size} tokens, but the model {rows}.")
     if lower_case:
         backend = tokenizer.backend_tokenizer
         steps = [tokenizers.normalizers.Lowercase(), *filter(None, [backend.normalizer])]
@@ -141,6 +141,8 @@ def _token_classifier(found: Found) -> declare.Declaration:
 
 def _embedder(found: Found) -> declare.Declaration:
     wanted = read_embedding(Repository(found.name), found.options.pretrained)
+    if _outputs(found)[0].dim() != 3:
+        raise ExportError("its first output is not a vector for each token, so it cannot be pooled.")
     return declare.Embedder(
         pooling=wanted.pooling,
         project=wanted.project,
@@ -162,6 +164,8 @@ def _transcriber(found: Found) -> declare.Declaration:
         raise ExportError("it has no tokenizer and feature extractor that can be loaded.") from error
     if type(extractor).__name__ != "Wav2Vec2FeatureExtractor" or type(tokenizer).__name__ != "Wav2Vec2CTCTokenizer":
         raise ExportError(f"Edgeling cannot follow a {type(extractor).__name__} with a {type(tokenizer).__name__}.")
+    if tokenizer.pad_token_id not in range(config.vocab_size):
+        raise ExportError("its tokenizer's padding token, which stands for the blank, is none of the model's symbols.")
     tokens = tokenizer.convert_ids_to_tokens(list(range(config.vocab_size)))
     symbols = [
         tokenizer.replace_word_delimiter_char if each == tokenizer.word_delimiter_token else each for each in tokens
