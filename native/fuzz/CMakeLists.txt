@@ -1,5 +1,6 @@
 # Needs Clang and a static runtime. `make sanitized` has the flags.
-add_executable(edgeling-fuzz files.cpp mutator.cpp task_steps.cpp tokenizers.cpp ../runner/agreement.cpp ../runner/bundle.cpp)
+add_executable(edgeling-fuzz files.cpp generations.cpp mutator.cpp task_steps.cpp tokenizers.cpp
+                             ../runner/agreement.cpp ../runner/bundle.cpp)
 set_target_properties(edgeling-fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(edgeling-fuzz PRIVATE edgeling)
 target_link_options(edgeling-fuzz PRIVATE -fsanitize=fuzzer -Wl,--wrap=clock_gettime)

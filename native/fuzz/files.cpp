@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "core/model.h"
+#include "fuzz/generations.h"
 #include "fuzz/task_steps.h"
 #include "fuzz/tokenizers.h"
 #include "runner/agreement.h"
@@ -126,6 +127,7 @@ void try_file(Bytes file) {
   edgeling_error error;
   if (edgeling_load_memory(program, file.size, &options, &model, &error) == kOk) {
     if (!bundled) run_methods(model, options);
+    if (!bundled) try_generations(model, options);
     for (size_t suite = 0; bundled && suite < min(bundle.suite_count(), kMostCalls); ++suite) {
       for (size_t i = 0; i < min(bundle.case_count(suite), kMostCalls); ++i) run_case(model, bundle, suite, i);
     }

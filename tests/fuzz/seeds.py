@@ -11,6 +11,7 @@ import zoo_layers
 import zoo_pointwise
 import zoo_sequences
 import zoo_tiles
+from fuzz.language_seeds import language_files
 from fuzz.mcu_seeds import mcu_programs
 from fuzz.vision_seeds import vision_programs
 from harness import Function
@@ -317,6 +318,9 @@ def main(folder, only):
     folder.mkdir(parents=True, exist_ok=True)
     if not only or "stock" in only:
         (folder / "stock.pte").write_bytes(stock_program())
+    for name, file in language_files():
+        if not only or name in only:
+            (folder / f"{name}.pte").write_bytes(file)
     for name, module, cases, options in programs():
         if only and name not in only:
             continue

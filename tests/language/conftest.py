@@ -4,6 +4,7 @@ from typing import Any
 
 import pytest
 from cli.commands import edgeling as command
+from language.scripted import thinking_model
 from language.tiny import save_meta, save_tokenizer, save_transformers
 
 import edgeling
@@ -41,3 +42,10 @@ def bare(tmp_path_factory):
     options = [word for name, path in save_meta(folder).items() for word in (f"--{name}", path)]
     command("export", "llama", *options, "--max-context", 48, "-o", folder / "lm.pte")
     return folder / "lm.pte"
+
+
+@pytest.fixture(scope="session")
+def thinker(tmp_path_factory):
+    """A file in the style of Qwen3, whose tokenizer and chat template are both compiled."""
+    (path := tmp_path_factory.mktemp("thinker") / "lm.pte").write_bytes(thinking_model())
+    return path

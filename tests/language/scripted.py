@@ -8,6 +8,7 @@ from torch import nn
 from torch.export import Dim
 
 import edgeling
+from edgeling import Example
 from edgeling.format.language import KEY, Language
 from edgeling.format.tables import decode
 from edgeling.models.language.carried import ProgramShape, carried_data
@@ -15,6 +16,7 @@ from edgeling.models.language.vocabulary import Vocabulary
 
 SPECIAL_TOKENS = {"bos_token": "<s>", "eos_token": "</s>"}
 CHUNK = 16
+ANSWER = "<think>ab</think>XY"
 
 WITH_DEFAULT_SYSTEM = """
 {%- if messages[0].role != 'system' %}{{ '<s>system\\nBe kind.</s>\\n' }}{% endif %}
@@ -75,9 +77,9 @@ def random_table():
     return torch.randn(VOCABULARY, VOCABULARY, generator=torch.Generator().manual_seed(0)) * 2
 
 
-def tokenizer_with(*added):
+def thinking_tokenizer():
     tokenizer = byte_tokenizer()
-    tokenizer.add_tokens(list(added))
+    tokenizer.add_tokens(["<think>", "</think>"])
     return tokenizer
 
 
@@ -105,3 +107,45 @@ def export(module, tokenizer=None, template="", /, context=400, **changes):
         named_data=named_data(shape, tokenizer, template, **changes),
     )
     return bytes(program.buffer)
+
+
+def thinking_model(**changes):
+    """It gives ANSWER to everything."""
+    tokenizer = thinking_tokenizer()
+    table = saying([*tokenizer.encode(ANSWER, add_special_tokens=False).ids, tokenizer.token_to_id("</s>")])
+    return export(Bigram(table), tokenizer, THINKING, context=200, **changes)
+
+
+class Translator(nn.Module):
+    """An encoder-decoder model. Each token's logits depend on the whole source, and on the whole answer so far."""
+
+    SOURCE_CONTEXT, CONTEXT, START = 30, 20, (1, 0)
+
+    def __init__(self, table):
+        super().__init__()
+        self.table = nn.Parameter(table)
+        self.register_buffer("source_total", torch.zeros(1, dtype=torch.int64))
+        self.register_buffer("answer", torch.zeros(self.CONTEXT, dtype=torch.int64))
+
+    def forward(self, tokens):
+        return (tokens * torch.arange(1, tokens.shape[1] + 1)).sum(1)
+
+    def encode(self, tokens):
+        self.source_total.copy_(self(tokens))
+        return self.source_total.clone()
+
+    def decode(self, tokens, start):
+        self.answer.index_copy_(0, start + torch.arange(tokens.shape[1]), tokens[0])
+        so_far = self.answer * (torch.arange(self.CONTEXT) < start + tokens.shape[1])
+        return self.table[(self.source_total + so_far.sum()) % len(self.table)]
+
+
+def export_translator(module, tokenizer):
+    tokens, start = torch.zeros(1, 2, dtype=torch.int64), torch.zeros(1, dtype=torch.int64)
+    source = Example((tokens,), {}, ({1: Dim("source", min=1, max=module.SOURCE_CONTEXT)},))
+    answer = Example((tokens, start), {}, ({1: Dim("length", min=1, max=CHUNK)}, None))
+    shape = ProgramShape(module.CONTEXT, VOCABULARY, source_context=module.SOURCE_CONTEXT, decoder_start=module.START)
+    methods = {"encode": source, "decode": answer}
+    return bytes(
+        edgeling.export(module.eval(), source, methods=methods, named_data=named_data(shape, tokenizer)).buffer
+    )

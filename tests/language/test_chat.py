@@ -11,6 +11,7 @@ import transformers
 from cli.commands import edgeling as command
 from cli.commands import refusal
 from language import scripted
+from language.scripted import ANSWER, thinking_model, thinking_tokenizer
 from language.tiny import byte_tokenizer
 from typer.testing import CliRunner
 
@@ -19,25 +20,12 @@ from edgeling import InputError
 from edgeling.cli.app import app
 from edgeling.format.language import compress_tokenizer
 
-TOKENIZER = scripted.tokenizer_with("<think>", "</think>")
-ANSWER = "<think>ab</think>XY"
 TOOLS = [{"type": "function", "function": {"name": "weather", "description": "In °C <b>"}}]
 CALLS = [
     {"role": "user", "content": "Rain?"},
     {"role": "assistant", "tool_calls": [{"function": {"name": "weather", "arguments": {"city": "Åre"}}}]},
     {"role": "tool", "content": "No."},
 ]
-
-
-def thinking_model(**changes):
-    table = scripted.saying([*TOKENIZER.encode(ANSWER, add_special_tokens=False).ids, 1])
-    return scripted.export(scripted.Bigram(table), TOKENIZER, scripted.THINKING, context=200, **changes)
-
-
-@pytest.fixture(scope="module")
-def thinker(tmp_path_factory):
-    (path := tmp_path_factory.mktemp("thinker") / "lm.pte").write_bytes(thinking_model())
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +38,9 @@ def endless(tmp_path_factory):
 
 
 def rendered(messages, **options):
-    reference = transformers.PreTrainedTokenizerFast(tokenizer_object=TOKENIZER, chat_template=scripted.THINKING)
+    reference = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=thinking_tokenizer(), chat_template=scripted.THINKING
+    )
     return reference.apply_chat_template(messages, add_generation_prompt=True, return_dict=False, **options)
 
 
@@ -91,7 +81,7 @@ def test_bad_chat_options_are_refused(thinker, tmp_path):
 
 @pytest.mark.parametrize("python_only", [False, True])
 def test_an_end_inside_the_thinking_is_explained(python_only, thinker, caplog):
-    changes = {"native_tokenizer": False, "tokenizer": compress_tokenizer(TOKENIZER.to_str())}
+    changes = {"native_tokenizer": False, "tokenizer": compress_tokenizer(thinking_tokenizer().to_str())}
     with edgeling.language.load(thinking_model(**changes) if python_only else thinker) as model:
         caplog.clear()
         whole = model.generate("Hi", chat=True)
