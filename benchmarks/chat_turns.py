@@ -4,7 +4,7 @@ import statistics
 import time
 
 import edgeling
-from benchmarks.method import command_line
+from benchmarks.method import command_line, publish, table
 
 QUESTIONS = (
     "Why is the sky blue?",

@@ -32,13 +32,13 @@ def python_only(*arguments):
 
 
 def test_pieces_are_whole_characters_and_continue_the_prompt(tokenizer):
-    prompt, rest = "The", " j天🙂éQz"
+    prompt, rest = "The", " j天🙂üQz"
     first, whole = tokenizer.encode(prompt).ids, tokenizer.encode(prompt + rest).ids
     file = scripted.export(scripted.Bigram(scripted.saying(whole[len(first) :])), tokenizer)
     with edgeling.language.load(file) as model:
         pieces = list(model.generate(prompt, max_tokens=len(whole) - len(first), stream=True))
-        assert "".join(pieces) == rest and {"天", "🙂", "é"} < set(pieces)
-        assert model.generate(prompt, stop=["éx", "🙂é", "Q"]).text == " j天"
+        assert "".join(pieces) == rest and {"天", "🙂", "ü"} < set(pieces)
+        assert model.generate(prompt, stop=["üx", "🙂ü", "Q"]).text == " j天"
         assert model.generate(prompt, max_tokens=3, stop="j!").text.startswith(" j\N{REPLACEMENT CHARACTER}")
 
 
