@@ -14,11 +14,14 @@ _MOST_COLOURS = 4
 
 
 def reads_an_image(layer: Node) -> bool:
-    """Whether it is a 2-D convolution over so few channels that they are likely to be colours."""
+    """Whether it slides a window over so few channels that they are likely to be colours.
+
+    A transformer's patch embedding does not count. The gain was measured only for windows that overlap.
+    """
     if name_of(layer) not in ("conv2d", "convolution") or is_transposed(layer) or argument(layer, "groups") != 1:
         return False
     shape = shape_of(argument(layer, "weight"))
-    return len(shape) == 4 and shape[1] <= _MOST_COLOURS
+    return len(shape) == 4 and shape[1] <= _MOST_COLOURS and shape[2] > argument(layer, "stride")[0]
 
 
 def balanced_levels(exact: torch.Tensor) -> torch.Tensor:
