@@ -8,7 +8,7 @@ namespace edgeling {
 namespace {
 
 constexpr int kWidth = 10, kHeight = 6, kFrames = 300;
-constexpr size_t kMostCalls = 8;
+constexpr size_t kMostCalls = 64;
 
 // A copy of named data, with an end of its own for the sanitizer to guard.
 class Part {
@@ -44,7 +44,7 @@ void read_answer(int32_t kind, tasks::Answer answer) {
     read_texts<edgeling_segment_info>(found.segments, found.segment_count);
   } else if (kind == EDGELING_TASK_TOKEN_CLASSIFICATION) {
     read_texts<edgeling_entity>(answer.items, answer.count);
-  } else if (kind == EDGELING_TASK_CTC_SPEECH) {
+  } else if (kind == EDGELING_TASK_CTC_SPEECH || kind == EDGELING_TASK_SPEECH) {
     const auto& said = *static_cast<const edgeling_transcript*>(answer.items);
     read_texts<edgeling_spoken>(said.segments, said.segment_count);
   } else if (kind != EDGELING_TASK_EMBEDDING) {
@@ -55,15 +55,15 @@ void read_answer(int32_t kind, tasks::Answer answer) {
 void ask(tasks::Steps& steps, const tasks::Request& request, Span<const edgeling_value> outputs) {
   edgeling_error error;
   Message message(&error);
-  size_t calls = 0, call = 0;
-  Status status = steps.begin(request, calls, message);
-  for (; status == kOk && call < min(calls, kMostCalls); ++call) {
+  size_t call = 0;
+  Status status = steps.begin(request, message);
+  for (; status == kOk && call < kMostCalls && steps.method_of(call); ++call) {
     Span<const edgeling_value> inputs;
     status = steps.prepare(call, inputs, message);
     if (status == kOk) status = steps.take(outputs, message);
   }
   if (status != kOk && !error.message[0]) abort();  // Every refusal has its reason.
-  if (status == kOk && call == calls) read_answer(steps.record().kind, steps.answer);
+  if (status == kOk && !steps.method_of(call)) read_answer(steps.record().kind, steps.answer);
 }
 
 }  // namespace
@@ -86,6 +86,8 @@ void try_task(const edgeling_model* model, Span<const edgeling_value> outputs, c
   const edgeling_text text{"red fish and blue fish", 0, nullptr, 0, true};
   const edgeling_audio audio{bytes, kFrames, 8000, 1, EDGELING_INT16};
   ask(*steps, {&image, &text, &audio, -1}, outputs);
+  const edgeling_speech_options speech{sizeof speech, "German", true};
+  ask(*steps, {nullptr, nullptr, &audio, 0, &speech}, outputs);
   image.format = EDGELING_PIXELS_NV21;
   image.rotation = 90;
   ask(*steps, {&image, nullptr, nullptr, 0.5f}, outputs);

@@ -25,6 +25,7 @@ typedef enum edgeling_task_kind {
   EDGELING_TASK_TOKEN_CLASSIFICATION = 5, /* edgeling_find_entities */
   EDGELING_TASK_EMBEDDING = 6,            /* edgeling_embed */
   EDGELING_TASK_CTC_SPEECH = 7,           /* edgeling_transcribe */
+  EDGELING_TASK_SPEECH = 8,               /* edgeling_transcribe, by a model such as Whisper */
   EDGELING_TASK_GENERATION = 16           /* edgeling_generate */
 } edgeling_task_kind;
 
@@ -41,7 +42,8 @@ EDGELING_API int32_t edgeling_task_kind_of(const edgeling_task* task); /* edgeli
 /* The task's model, for edgeling_cancel and the other functions of edgeling.h. Do not free it. */
 EDGELING_API edgeling_model* edgeling_task_model(edgeling_task* task);
 
-/* The outputs of the model's last call, from which the answer was made. They last as long as that does. */
+/* The outputs of the last call of `forward`, from which the answer was made. They last as long as that does. A task
+ * that writes token by token has none. */
 EDGELING_API const edgeling_value* edgeling_task_outputs(const edgeling_task* task, size_t* count);
 
 /* ---- Inputs ---- */
@@ -100,6 +102,13 @@ typedef struct edgeling_audio {
   int32_t dtype;    /* EDGELING_FLOAT32 from -1 to 1, EDGELING_INT16, EDGELING_INT32, or EDGELING_UINT8 around 128. */
 } edgeling_audio;
 
+/* For EDGELING_TASK_SPEECH. */
+typedef struct edgeling_speech_options {
+  size_t struct_size;   /* sizeof(edgeling_speech_options) */
+  const char* language; /* What is spoken, as "de" or "German". NULL has it detected. */
+  int32_t translate;    /* Whether the transcript is a translation into English. */
+} edgeling_speech_options;
+
 /* ---- Answers ---- */
 
 /* Each label is UTF-8 that ends in a zero byte, and is "" where the file has none. */
@@ -149,8 +158,8 @@ typedef struct edgeling_spoken {
 
 typedef struct edgeling_transcript {
   const char* text;
-  const char* language;            /* "" where the model does not tell. */
-  const edgeling_spoken* segments; /* From a CTC model, one for each word. */
+  const char* language;            /* The spoken one, as "de"; "" where the model does not tell. */
+  const edgeling_spoken* segments; /* From a CTC model, one for each word. From Whisper, about a sentence each. */
   size_t segment_count;
 } edgeling_transcript;
 
@@ -182,9 +191,12 @@ EDGELING_API edgeling_status edgeling_find_entities(edgeling_task* task, const e
 EDGELING_API edgeling_status edgeling_embed(edgeling_task* task, const edgeling_text* text, const float** embedding,
                                             size_t* size, edgeling_error* error);
 
-/* A sound that is longer than the model's input is heard in windows that overlap. */
+/* A sound that is longer than the model's input is heard in windows. The options may be NULL. */
 EDGELING_API edgeling_status edgeling_transcribe(edgeling_task* task, const edgeling_audio* audio,
                                                  const edgeling_transcript** transcript, edgeling_error* error);
+EDGELING_API edgeling_status edgeling_transcribe_with(edgeling_task* task, const edgeling_audio* audio,
+                                                      const edgeling_speech_options* options,
+                                                      const edgeling_transcript** transcript, edgeling_error* error);
 
 /* ---- Generating text ---- */
 

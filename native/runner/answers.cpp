@@ -123,9 +123,9 @@ Status answer(edgeling_task* task, const TaskInput& input, size_t case_number, R
     const edgeling_entity* entities;
     EL_TRY(edgeling_find_entities(task, input.text, &entities, &count, error));
     write_entities(report, entities, count, input.text->utf8);
-  } else if (kind == EDGELING_TASK_CTC_SPEECH) {
+  } else if (kind == EDGELING_TASK_CTC_SPEECH || kind == EDGELING_TASK_SPEECH) {
     const edgeling_transcript* transcript;
-    EL_TRY(edgeling_transcribe(task, input.audio, &transcript, error));
+    EL_TRY(edgeling_transcribe_with(task, input.audio, &input.speech, &transcript, error));
     write_transcript(report, *transcript);
   } else {
     const edgeling_class* classes;

@@ -33,6 +33,8 @@ Runs a .pte file or its task, verifies the test cases of a .bpte file, or genera
   --pair-file FILE       A second text, for a classifier that compares two.
   --truncate             Cut a text that is too long for the model.
   --audio FILE:[N,C]     Give it N frames of C raw float32 samples, with --rate N frames a second.
+  --language CODE        For Whisper, what is spoken. The default is to detect it.
+  --translate            For Whisper, write an English translation.
   --task                 Each line of --inputs has such options, and not tensors.
 
   --prompt TEXT           Continue this UTF-8, or with --prompt-file FILE a file's, and print text.

@@ -32,7 +32,8 @@ void read_utf8(const char* path, MappedFile& file, const char*& utf8, size_t& si
 }  // namespace
 
 TaskInput::TaskInput(const TaskOptions& options)
-    : threshold(static_cast<float>(real_number("--threshold", options.threshold))) {
+    : threshold(static_cast<float>(real_number("--threshold", options.threshold))),
+      speech{sizeof speech, options.language, options.translate} {
   if (options.input_count() != 1)
     refuse(Blame::kInput, "a task takes one of --image, --text, --text-file and --audio.");
   if (options.image) {

@@ -16,6 +16,7 @@ class TaskInput {
   const edgeling_text* text = nullptr;
   const edgeling_audio* audio = nullptr;
   float threshold;
+  edgeling_speech_options speech;
 
  private:
   void read_image(char* word);

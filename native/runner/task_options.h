@@ -15,7 +15,8 @@ struct TaskOptions {
   const char* pair_file = nullptr;
   const char* rate = nullptr;
   const char* threshold = "0.5";
-  bool truncate = false;
+  const char* language = nullptr;
+  bool truncate = false, translate = false;
 
   int input_count() const { return !!image + !!audio + !!text + !!text_file; }
 };
@@ -39,6 +40,10 @@ bool parse_task_option(Text word, const Next& value, TaskOptions& options) {
     options.threshold = value();
   } else if (word == "--truncate") {
     options.truncate = true;
+  } else if (word == "--language") {
+    options.language = value();
+  } else if (word == "--translate") {
+    options.translate = true;
   } else {
     return false;
   }

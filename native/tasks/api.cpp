@@ -1,4 +1,5 @@
 // The tasks' functions of edgeling_tasks.h.
+#include "core/supervision.h"
 #include "tasks/generation/generation.h"
 #include "tasks/steps.h"
 
@@ -10,7 +11,6 @@ struct edgeling_task {
   edgeling_model* model;
   Steps* steps;
   LanguageModel* language;
-  size_t method;
   Span<edgeling_value> outputs;
 };
 
@@ -18,14 +18,15 @@ namespace {
 
 Status attach(edgeling_model* model, Steps& steps, edgeling_task** result, edgeling_error* error) {
   size_t method;
-  EL_TRY(edgeling_find_method(model, "forward", &method, error));
+  EL_TRY(
+      edgeling_find_method(model, steps.record().kind == EDGELING_TASK_SPEECH ? "decode" : "forward", &method, error));
   edgeling_method_info info;
   edgeling_describe_method(model, method, &info);
   edgeling_task* task = steps.memory().array<edgeling_task>(1);
   edgeling_value* outputs = steps.memory().array<edgeling_value>(info.output_count);
   Message message(error);
   if (!task || !outputs) return steps.memory().report(message);
-  *task = {model, &steps, nullptr, method, {outputs, info.output_count}};
+  *task = {model, &steps, nullptr, {outputs, info.output_count}};
   *result = task;
   return kOk;
 }
@@ -34,7 +35,7 @@ Status open_language(edgeling_model* model, const edgeling_options* options, edg
   Status status;
   if (LanguageModel* language = LanguageModel::open(model, options, status, message)) {
     if ((*task = language->memory.array<edgeling_task>(1))) {
-      **task = {model, nullptr, language, 0, {}};
+      **task = {model, nullptr, language, {}};
       return kOk;
     }
     status = language->memory.report(message);
@@ -69,6 +70,8 @@ Status refuse_null(edgeling_error* error) {
   return Message(error).set(EDGELING_ERROR_INPUT, "an argument is NULL. Only the options and the error may be.");
 }
 
+bool is_speech(const edgeling_task& task) { return edgeling_task_kind_of(&task) == EDGELING_TASK_SPEECH; }
+
 Status require_kind(const edgeling_task& task, int32_t kind, Message& message) {
   const auto describe = [](int32_t which) {
     return which == EDGELING_TASK_GENERATION ? "generates text" : describe_task(which);
@@ -80,20 +83,31 @@ Status require_kind(const edgeling_task& task, int32_t kind, Message& message) {
                      describe(kind));
 }
 
+Status call_model(edgeling_task& task, const char* name, size_t call, Message& message, edgeling_error* error) {
+  size_t method;
+  EL_TRY(edgeling_find_method(task.model, name, &method, error));
+  edgeling_method_info info;
+  edgeling_describe_method(task.model, method, &info);
+  if (info.output_count > task.outputs.size) return Floats::refuse_results(message);
+  Span<const edgeling_value> inputs;
+  EL_TRY(task.steps->prepare(call, inputs, message));
+  for (edgeling_value& output : task.outputs) output = {};
+  if (Text(name) != "decode") edgeling_reset(task.model);
+  EL_TRY(edgeling_run(task.model, method, inputs.data, inputs.size, task.outputs.data, info.output_count, error));
+  // A call that has begun to write its state may finish in spite of edgeling_cancel.
+  if (__atomic_load_n(&hosted(*task.model).cancelled, __ATOMIC_RELAXED)) {
+    return message.set(EDGELING_CANCELLED, "the call was cancelled.");
+  }
+  return task.steps->take({task.outputs.data, info.output_count}, message);
+}
+
 Status run(edgeling_task& task, int32_t kind, const Request& request, edgeling_error* error) {
   Message message(error);
   EL_TRY(require_kind(task, kind, message));
   Steps& steps = *task.steps;
-  size_t calls = 0;
-  EL_TRY(steps.begin(request, calls, message));
-  for (size_t call = 0; call < calls; ++call) {
-    Span<const edgeling_value> inputs;
-    EL_TRY(steps.prepare(call, inputs, message));
-    for (edgeling_value& output : task.outputs) output = {};
-    edgeling_reset(task.model);
-    EL_TRY(
-        edgeling_run(task.model, task.method, inputs.data, inputs.size, task.outputs.data, task.outputs.size, error));
-    EL_TRY(steps.take({task.outputs.data, task.outputs.size}, message));
+  EL_TRY(steps.begin(request, message));
+  for (size_t call = 0; const char* method = steps.method_of(call); ++call) {
+    EL_TRY(call_model(task, method, call, message, error));
   }
   return kOk;
 }
@@ -177,12 +191,19 @@ edgeling_status edgeling_embed(edgeling_task* task, const edgeling_text* text, c
 
 edgeling_status edgeling_transcribe(edgeling_task* task, const edgeling_audio* audio,
                                     const edgeling_transcript** transcript, edgeling_error* error) {
+  return edgeling_transcribe_with(task, audio, nullptr, transcript, error);
+}
+
+edgeling_status edgeling_transcribe_with(edgeling_task* task, const edgeling_audio* audio,
+                                         const edgeling_speech_options* options, const edgeling_transcript** transcript,
+                                         edgeling_error* error) {
+  const int32_t kind = task && is_speech(*task) ? EDGELING_TASK_SPEECH : EDGELING_TASK_CTC_SPEECH;
   size_t one;
-  return answer(task, EDGELING_TASK_CTC_SPEECH, {nullptr, nullptr, audio, 0}, transcript, &one, error);
+  return answer(task, kind, {nullptr, nullptr, audio, 0, options}, transcript, &one, error);
 }
 
 const edgeling_value* edgeling_task_outputs(const edgeling_task* task, size_t* count) {
-  *count = task->outputs.size;
+  *count = is_speech(*task) ? 0 : task->outputs.size;
   return task->outputs.data;
 }
 

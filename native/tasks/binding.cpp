@@ -17,10 +17,12 @@ EDGELING_API Status edgeling_steps_open(const Parts* parts, const edgeling_optio
 
 EDGELING_API void edgeling_steps_close(Steps* steps) { steps->close(); }
 
-EDGELING_API Status edgeling_steps_begin(Steps* steps, const Request* request, size_t* calls, edgeling_error* error) {
+EDGELING_API Status edgeling_steps_begin(Steps* steps, const Request* request, edgeling_error* error) {
   Message message(error);
-  return steps->begin(*request, *calls, message);
+  return steps->begin(*request, message);
 }
+
+EDGELING_API const char* edgeling_steps_method_of(const Steps* steps, size_t call) { return steps->method_of(call); }
 
 EDGELING_API Status edgeling_steps_prepare(Steps* steps, size_t call, Span<const edgeling_value>* inputs,
                                            edgeling_error* error) {

@@ -20,7 +20,8 @@ enum {
   kSound,
   kActivation,
   kRelative,
-  kOverlap
+  kOverlap,
+  kSpeech
 };
 }
 namespace input_field {
@@ -136,7 +137,7 @@ Status Record::read(Bytes bytes, Message& message) {
   const flat::Table root = flat::Table::root(buffer);
   const uint32_t version = root.scalar<uint32_t>(task_field::kVersion);
   kind = root.scalar<uint8_t>(kKind);
-  if (!buffer.damaged && (version > tasks::kVersion || kind > EDGELING_TASK_CTC_SPEECH)) {
+  if (!buffer.damaged && (version > tasks::kVersion || kind > EDGELING_TASK_SPEECH)) {
     return message.set(EDGELING_ERROR_PROGRAM, "the file's task is from a later Edgeling. Upgrade, or export again.");
   }
   results = root.vector<int32_t>(kResults);
@@ -147,12 +148,14 @@ Status Record::read(Bytes bytes, Message& message) {
 
   const flat::Tables listed = root.tables(kInputs);
   input_count = min(listed.size, takes_text() ? kMostInputs : size_t{1});
-  bool valid = version && kind && input_count && input_count == listed.size && results.size <= kMostResults &&
-               read_choice(root, kActivation, Activation::kNone, activation);
+  const bool lists_inputs = kind != EDGELING_TASK_SPEECH;
+  bool valid = version && kind && (input_count != 0) == lists_inputs && input_count == listed.size &&
+               results.size <= kMostResults && read_choice(root, kActivation, Activation::kNone, activation);
   for (size_t i = 0; i < input_count; ++i) valid = valid && read_input(listed[i], inputs[i]);
   if (takes_photo()) valid = valid && read_photo(root.table(kPhoto), photo);
   if (takes_text()) valid = valid && read_text(root.table(kText), text);
-  if (takes_sound()) valid = valid && read_sound(root.table(kSound), sound);
+  if (kind == EDGELING_TASK_CTC_SPEECH) valid = valid && read_sound(root.table(kSound), sound);
+  if (kind == EDGELING_TASK_SPEECH) valid = valid && speech.read(root.table(kSpeech));
   if (valid && !buffer.damaged) return kOk;
   return message.set(EDGELING_ERROR_PROGRAM, "the file is damaged: its task cannot be read. Export or copy it again.");
 }
@@ -166,7 +169,7 @@ const char* Record::label(int64_t index) const {
 const char* describe_task(int32_t kind) {
   constexpr const char* kDescriptions[] = {"classifies an image", "finds objects in an image", "segments an image",
                                            "classifies a text",   "finds entities in a text",  "embeds a text",
-                                           "transcribes a sound"};
+                                           "transcribes a sound", "transcribes a sound"};
   return kDescriptions[kind - 1];
 }
 

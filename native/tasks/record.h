@@ -5,6 +5,7 @@
 #include "core/flatbuffer.h"
 #include "core/message.h"
 #include "edgeling_tasks.h"
+#include "tasks/speech/speech_record.h"
 
 namespace edgeling::tasks {
 
@@ -71,7 +72,7 @@ class Record {
   const char* label(int64_t index) const;
 
   bool takes_photo() const { return kind <= EDGELING_TASK_SEGMENTATION; }
-  bool takes_sound() const { return kind == EDGELING_TASK_CTC_SPEECH; }
+  bool takes_sound() const { return kind == EDGELING_TASK_CTC_SPEECH || kind == EDGELING_TASK_SPEECH; }
   bool takes_text() const { return !takes_photo() && !takes_sound(); }
 
   int32_t kind = 0;
@@ -82,6 +83,7 @@ class Record {
   PhotoSteps photo{};
   TextSteps text{};
   SoundSteps sound{};
+  SpeechSteps speech{};
   Activation activation{};
   bool relative_boxes = false;
   double most_overlap = 0;  // Of two boxes of one class, the worse is dropped if they overlap by more. 0 keeps all.

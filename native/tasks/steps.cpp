@@ -24,7 +24,8 @@ Steps::Steps(const edgeling_allocator& allocator, uint64_t limit)
       embedding_(memory_),
       detections_(memory_),
       segments_(memory_),
-      transcript_(memory_) {}
+      transcript_(memory_),
+      transcription_(memory_, record_, text_.tokenizer) {}
 
 Steps* Steps::open(const Parts& parts, const edgeling_options* options, Status& status, Message& message) {
   const edgeling_allocator& allocator =
@@ -45,7 +46,7 @@ Steps* Steps::open(const Parts& parts, const edgeling_options* options, Status& 
 
 Status Steps::load(const Parts& parts, Message& message) {
   EL_TRY(record_.read(parts.record, message));
-  if (record_.takes_text()) EL_TRY(text_.tokenizer.open(parts.tokenizer, message));
+  if (record_.takes_text() || is_speech()) EL_TRY(text_.tokenizer.open(parts.tokenizer, message));
   if (!parts.finish.size) return kOk;
   edgeling_options options{};
   options.struct_size = sizeof options;
@@ -65,22 +66,43 @@ void Steps::close() {
   if (allocator_.release) allocator_.release(allocator_.user_data, this);
 }
 
-Status Steps::begin(const Request& request, size_t& calls, Message& message) {
+Status Steps::begin(const Request& request, Message& message) {
+  calls_ = 0;
   const bool fits = record_.takes_photo() ? !!request.image : record_.takes_text() ? !!request.text : !!request.audio;
   if (!fits) return message.set(EDGELING_ERROR_INPUT, "the file {}. Give it one.", describe_task(record_.kind));
   if (isnan(request.threshold))
     return message.set(EDGELING_ERROR_INPUT, "the threshold is NaN. Give a score, such as 0.5.");
   request_ = request;
   answer = {};
-  calls = 1;
-  if (!record_.takes_sound()) return kOk;
-  EL_TRY(sound_.open(record_.sound, *request.audio, message));
-  calls = sound_.window_count();
+  if (record_.takes_sound()) return begin_sound(message);
+  calls_ = 1;
+  return kOk;
+}
+
+Status Steps::begin_sound(Message& message) {
+  const edgeling_speech_options* options = request_.speech;
+  if (options && options->struct_size < sizeof *options) {
+    return message.set(EDGELING_ERROR_INPUT,
+                       "the options' struct_size is {}. Set it to sizeof(edgeling_speech_options).",
+                       options->struct_size);
+  }
+  if (is_speech()) return transcription_.begin(*request_.audio, options, message);
+  if (options && (options->translate || (options->language && *options->language))) {
+    return message.set(EDGELING_ERROR_INPUT, "a CTC model takes no language, and cannot translate. Leave those out.");
+  }
+  EL_TRY(sound_.open(record_.sound, *request_.audio, message));
+  calls_ = sound_.window_count();
   transcript_.start();
   return kOk;
 }
 
+const char* Steps::method_of(size_t call) const {
+  if (is_speech()) return transcription_.next_method();
+  return call < calls_ ? "forward" : nullptr;
+}
+
 Status Steps::prepare(size_t call, Span<const edgeling_value>& inputs, Message& message) {
+  if (is_speech()) return transcription_.prepare(inputs, message);
   if (record_.takes_photo()) {
     EL_TRY(photo_.prepare(record_, *request_.image, message));
     inputs_[0] = photo_.tensor.value;
@@ -118,6 +140,10 @@ Status Steps::select_results(Span<const edgeling_value> outputs, Span<const edge
 }
 
 Status Steps::take(Span<const edgeling_value> outputs, Message& message) {
+  if (is_speech()) {
+    answer = {&transcription_.found(), 1};
+    return transcription_.take(outputs, message);
+  }
   Span<const edgeling_value> results;
   EL_TRY(select_results(outputs, results, message));
   if (!results.size) return Floats::refuse_results(message);

@@ -8,6 +8,7 @@
 #include "tasks/detections.h"
 #include "tasks/photo_input.h"
 #include "tasks/segments.h"
+#include "tasks/speech/transcription.h"
 #include "tasks/text_input.h"
 #include "tasks/transcript.h"
 
@@ -24,6 +25,7 @@ struct Request {
   const edgeling_text* text;
   const edgeling_audio* audio;
   float threshold;
+  const edgeling_speech_options* speech = nullptr;
 };
 
 // An array of what the task's function in the C header gives.
@@ -38,8 +40,10 @@ class Steps {
   static Steps* open(const Parts& parts, const edgeling_options* options, Status& status, Message& message);
   void close();
 
-  // After `begin`, `prepare` and `take` follow in turns, for each of the model's calls.
-  Status begin(const Request& request, size_t& calls, Message& message);
+  // After `begin`, `prepare` and `take` follow in turns for each of the model's calls, until `method_of` gives null.
+  // Each call starts from the model's initial state, except that one of "decode" goes on from the call before.
+  Status begin(const Request& request, Message& message);
+  const char* method_of(size_t call) const;
   Status prepare(size_t call, Span<const edgeling_value>& inputs, Message& message);
   Status take(Span<const edgeling_value> outputs, Message& message);
 
@@ -51,7 +55,9 @@ class Steps {
  private:
   Steps(const edgeling_allocator& allocator, uint64_t limit);
 
+  bool is_speech() const { return record_.kind == EDGELING_TASK_SPEECH; }
   Status load(const Parts& parts, Message& message);
+  Status begin_sound(Message& message);
   Status select_results(Span<const edgeling_value> outputs, Span<const edgeling_value>& results, Message& message);
   Status read_scores(const edgeling_value& result, Message& message);
   Status take_scores(Message& message);
@@ -64,6 +70,7 @@ class Steps {
       nullptr;  // A small program for what is particular to the model, such as decoding its boxes.
 
   Request request_{};
+  size_t calls_ = 0;
   bool is_last_call_ = false;
   edgeling_value inputs_[kMostInputs], selected_[kMostResults], finished_[kMostResults];
 
@@ -78,6 +85,7 @@ class Steps {
   Detections detections_;
   Segments segments_;
   Transcript transcript_;
+  Transcription transcription_;
 };
 
 }  // namespace edgeling::tasks

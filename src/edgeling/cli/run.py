@@ -13,7 +13,7 @@ from ..devtools.summary import summarize
 from ..errors import InputError
 from ..format.destination import check_output
 from ..format.language import read_language
-from ..format.task import read_parts
+from ..format.task import SPEECH, read_parts
 from ..models.arrays import is_array_file, reader_for
 from ..models.classifier import NO_TASK_CURE, Classifier, describe_ports
 from .console import progress, reporting
@@ -38,6 +38,9 @@ def command(
     truncate: Annotated[bool, flag("--truncate", "Cut a text that is too long for the model.")] = False,
     threshold: Annotated[float | None, value("SCORE", "Show the objects above this score. [default: 0.5]")] = None,
     draw: Annotated[Path | None, value("FILE", "Save the photo with its boxes or segments.")] = None,
+    language: Annotated[str | None, value("CODE", "For Whisper, what is spoken, as de. [default: detect it]")] = None,
+    translate: Annotated[bool, flag("--translate", "For Whisper, write an English translation.")] = False,
+    subtitles: Annotated[Path | None, value("FILE", "Save a sound's transcript as .srt or .vtt.")] = None,
     method: MethodName = None,
     threads: Threads = None,
     device: DeviceName = "local",
@@ -55,7 +58,7 @@ def command(
             check_output(output, file, *paths)
         chosen = session.outline.method(method)
         names = [each.name for each in summarize(file).method(chosen.name).outputs]
-        asking = Asking(text or [], pair, truncate or None, threshold, draw)
+        asking = Asking(text or [], pair, truncate or None, threshold, draw, language, translate or None, subtitles)
         task = read_parts(file) if chosen.name == "forward" else None
         if not (paths and all(map(is_array_file, paths))) and read_language(file):
             raise InputError(
@@ -63,6 +66,8 @@ def command(
                 "arrays."
             )
         if task and not any(map(is_array_file, paths)):
+            if output and task.kind is SPEECH:
+                raise InputError("-o saves arrays, and a transcript has none. Use --json or --subtitles FILE.")
             calls = run_task(session, file, task, paths, asking, names)
         elif asked := asking.first_flag():
             cause = "arrays go straight to the model" if task else f"the method {chosen.name} has no task"

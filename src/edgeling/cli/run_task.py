@@ -1,14 +1,14 @@
 """`edgeling run`, for a file's task."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..devices import Session
 from ..devices.replies import replies
-from ..devtools import drawing
+from ..devtools import drawing, subtitles
 from ..errors import InputError
 from ..format import task as tables
 from ..format.destination import check_output
@@ -30,6 +30,9 @@ class Asking:
     truncate: bool | None
     threshold: float | None
     draw: Path | None
+    language: str | None
+    translate: bool | None
+    subtitles: Path | None
 
     def first_flag(self) -> str | None:
         return next((f"--{name}" for name, given in vars(self).items() if given not in (None, [])), None)
@@ -46,12 +49,14 @@ def run_task(
     inputs: list[Path | str] = [*paths, *asking.text]
     if not inputs:
         raise InputError(f"the file {kind.deed}, but was given nothing. {_HOW_TO_GIVE[kind.takes]}")
-    pictures = _picture_paths(asking.draw, file, paths)
+    pictures = _output_paths(asking.draw, drawing.format_of, file, paths)
+    subtitle_files = _output_paths(asking.subtitles, subtitles.require_format, file, paths)
 
     found = replies(session, task, (_request(kind, given, asking) for given in inputs))
     if len(inputs) > 1:
         found = progress(found, len(inputs), "Running")
-    batch = math.prod(task.record.inputs[0].leading[:1])
+    batch = math.prod(task.record.inputs[0].leading[:1]) if task.record.inputs else 1
+    names = [] if kind is tables.SPEECH else names  # Its task does not call `forward`.
     for index, (given, reply) in enumerate(zip(inputs, found, strict=True)):
         arrays = {name: first_of_batch(each, batch) for name, each in zip(names, reply.outputs, strict=True)}
         entry = {"inputs": [given], "outputs": [summary(*pair) for pair in arrays.items()], "classes": []}
@@ -61,22 +66,40 @@ def run_task(
             drawing.draw(paths[index], reply.answer, pictures[index])
             entry["picture"] = pictures[index]
             lines.append(f"Wrote {pictures[index]}")
+        if subtitle_files:
+            said = reply.answer.segments
+            subtitles.write_subtitles(
+                said if kind is tables.SPEECH else subtitles.joined_words(said), subtitle_files[index]
+            )
+            entry["subtitles"] = subtitle_files[index]
+            lines.append(f"Wrote {subtitle_files[index]}")
         yield Shown(entry | shown.entry, lines, arrays | shown.arrays)
 
 
-def _picture_paths(draw: Path | None, file: Path, photos: Sequence[Path]) -> list[Path]:
-    if draw is None:
+def _output_paths(
+    asked: Path | None, require_format: Callable[[Path], object], file: Path, inputs: Sequence[Path]
+) -> list[Path]:
+    """One for each input, numbered if there are several."""
+    if asked is None:
         return []
-    drawing.format_of(draw)
-    paths = [draw] if len(photos) == 1 else [draw.with_suffix(f".{n}{draw.suffix}") for n in range(len(photos))]
+    require_format(asked)
+    paths = [asked] if len(inputs) == 1 else [asked.with_suffix(f".{n}{asked.suffix}") for n in range(len(inputs))]
     for path in paths:
-        check_output(path, file, *photos)
+        check_output(path, file, *inputs)
     return paths
 
 
 def _request(kind: tables.Kind, given: Path | str, asking: Asking) -> Request:
     threshold = DEFAULT_THRESHOLD if asking.threshold is None else asking.threshold
-    request = request_for(kind, given, threshold=threshold, pair=asking.pair, truncate=bool(asking.truncate))
+    request = request_for(
+        kind,
+        given,
+        threshold=threshold,
+        pair=asking.pair,
+        truncate=bool(asking.truncate),
+        language=asking.language,
+        translate=bool(asking.translate),
+    )
     return replace(request, label=_title(given))
 
 
@@ -107,6 +130,9 @@ def _shown(kind: tables.Kind, answer: Any, asking: Asking) -> Shown:
         )
     if kind is tables.CTC_SPEECH:
         return Shown(vars(answer), [f"  {answer.text or '(no words)'}"], {})
+    if kind is tables.SPEECH:
+        lines = [f"  {subtitles.clock(x.start)} to {subtitles.clock(x.end)}  {x.text}" for x in answer.segments]
+        return Shown(vars(answer), [f"  language: {answer.language}", *(lines or ["  (no words)"])], {})
     best = [
         {"class": each.index, "label": each.label or None, "score": each.score, "probability": each.probability}
         for each in answer[:SHOWN_CLASSES]

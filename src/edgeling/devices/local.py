@@ -59,14 +59,17 @@ class LocalSession:
 
     def run(self, calls: Iterable[Call]) -> Iterator[list[Any]]:
         self.model.reset()
-        for call in calls:
-            if call.reset:
-                self.model.reset()
-            try:
-                outputs = self.model.method(call.method).run_flat(self._inputs(call))
-            except InputError as error:
-                raise refusal_of(call, error) from None
-            yield list(map(to_numpy, outputs))
+        yield from map(self.run_next, calls)
+
+    def run_next(self, call: Call) -> list[Any]:
+        """From the state that the last call left, unless this one resets it."""
+        if call.reset:
+            self.model.reset()
+        try:
+            outputs = self.model.method(call.method).run_flat(self._inputs(call))
+        except InputError as error:
+            raise refusal_of(call, error) from None
+        return list(map(to_numpy, outputs))
 
     def measure(self, call: Call, runs: int | None = None, *, by_instruction: bool = False) -> Measurement:
         method, inputs = self.model.method(call.method), self._inputs(call)

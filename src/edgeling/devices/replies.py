@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from ..errors import DeviceError
 from ..format.task import Parts
 from ..tasks.requests import Request
-from ..tasks.steps import Reply, Steps
+from ..tasks.steps import Reply, Steps, starts_afresh
 from .device import Call, Session
+from .local import LocalSession
 from .runner_session import RunnerSession
 
 
@@ -16,9 +18,14 @@ def replies(session: Session, task: Parts, requests: Iterable[Request]) -> Itera
         yield from session.replies(task.kind, requests)
         return
 
-    def forward(inputs: Sequence[Any]) -> list[Any]:
-        return next(session.run([Call(inputs)]))
+    def run(method: str, inputs: Sequence[Any]) -> list[Any]:
+        call = Call(inputs, method, reset=starts_afresh(method))
+        if isinstance(session, LocalSession):
+            return session.run_next(call)
+        if not call.reset:
+            raise DeviceError("a simulator keeps no state between a task's calls. Run this file on another device.")
+        return next(session.run([call]))
 
     steps = Steps(task)
     for request in requests:
-        yield steps.reply(request, forward)
+        yield steps.reply(request, run)

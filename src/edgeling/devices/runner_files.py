@@ -82,7 +82,10 @@ def write_request(folder: Path, number: int, request: Request) -> str:
     if isinstance(request, TextRequest):
         pair = "" if request.pair is None else f" --pair-file {saved('pair', request.pair)}"
         return f"--text-file {saved('txt', request.text)}{pair}{' --truncate' * request.truncate}"
-    return f"--audio {saved('raw', to_raw(request.samples, 'float32'), request.samples.shape)} --rate {request.rate}"
+    samples = saved("raw", to_raw(request.samples, "float32"), request.samples.shape)
+    # The line is split at its spaces, so a language's name is joined up.
+    language = f" --language {request.language.replace(' ', '-')}" if request.language else ""
+    return f"--audio {samples} --rate {request.rate}{language}{' --translate' * request.translate}"
 
 
 def read_report(folder: Path, case_count: int) -> dict[str, Any]:

@@ -25,6 +25,7 @@ def check_program(
     """Without calls, on the source's example. Firmware must also have passed on its simulator."""
     names = [method.name for method in summary.methods]
     cases = {"forward" if "forward" in names else names[0]: as_cases(source, calls)}
+    cases |= {name: [example] for name, example in source.methods.items()}
     found = check(program, source.model, cases, threads=threads)
     if finishing := finishing_of(program):
         finished = check(finishing.program, finishing.module, [(list(finishing.example),)], threads=threads)

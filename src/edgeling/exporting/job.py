@@ -15,7 +15,7 @@ from ..devtools.bundling import bundle_source
 from ..devtools.deployment import Deployment, examine
 from ..devtools.recording import record
 from ..devtools.summary import Summary, summarize
-from ..errors import InputError
+from ..errors import ExportError, InputError
 from ..format.task import Kind, read_parts
 from ..models.arrays import is_array_file
 from ..models.sources import Source
@@ -70,12 +70,19 @@ def run_job(job: Job) -> Outcome:
     recipe = _recipe(job)
 
     source = job.load()
+    if source.methods and job.calibration:
+        source = source.reduced("calibration data is for the encoder alone. Leave it out: the whole model needs none.")
     if source.task is None:
         own_calls = _given_calls(job, source)
     else:
         _require_readable(job.check_inputs, source.task.kind)
     log.info(f"Compiling for {job.target.name}")
-    with source.compiling():
+    try:
+        program = _compile(job, source, recipe)
+    except ExportError as error:
+        if not source.methods:
+            raise
+        source = source.reduced(str(error))
         program = _compile(job, source, recipe)
     if source.task is not None:
         source = replace(source, compiled_task=read_parts(program.buffer))
@@ -134,14 +141,20 @@ def _require_readable(paths: Sequence[Path], kind: Kind) -> None:
 
 
 def _compile(job: Job, source: Source, recipe: Any) -> Program:
-    return export(
-        source.model,
-        source.example_inputs(),
-        target=job.target,
-        dynamic_shapes=source.dynamic_shapes,
-        quantize=recipe or job.quantize,  # A name may stand for floating point, and so for no recipe.
-        calibration=job.calibration.samples(source) if job.calibration else source.own_calibration(recipe),
-        metadata=source.classifier.to_metadata(),
-        named_data=source.named_data,
-        task=source.task,
-    )
+    offered = descriptor.recipes if (descriptor := catalog.descriptors().get(job.target.name)) else ()
+    if isinstance(job.quantize, str) and (name := source.recipe_name(job.quantize, offered)) != job.quantize:
+        job = replace(job, quantize=name)
+        recipe = _recipe(job)
+    with source.compiling():
+        return export(
+            source.model,
+            source.example_inputs(),
+            target=job.target,
+            dynamic_shapes=source.dynamic_shapes,
+            quantize=recipe or job.quantize,  # A name may stand for floating point, and so for no recipe.
+            calibration=job.calibration.samples(source) if job.calibration else source.own_calibration(recipe),
+            metadata=source.classifier.to_metadata(),
+            named_data=source.named_data,
+            task=source.task,
+            methods=source.methods or None,
+        )

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import ProgramError
 from .container import Chunk, read_named_data
+from .speech import SpeechSteps
 from .tables import Float64, Int32, Int64, UInt8, UInt32, decode
 
 KEY, TOKENIZER_KEY, FINISH_KEY = "edgeling.task", "edgeling.tokenizer", "edgeling.finish"
@@ -42,6 +43,7 @@ TEXT_CLASSIFICATION = Kind(4, "text-classification", "text", "classifies a text"
 TOKEN_CLASSIFICATION = Kind(5, "token-classification", "text", "finds entities in a text")
 EMBEDDING = Kind(6, "embedding", "text", "embeds a text")
 CTC_SPEECH = Kind(7, "ctc-speech", "sound", "transcribes a sound")
+SPEECH = Kind(8, "speech", "sound", "transcribes a sound")
 KINDS = (
     IMAGE_CLASSIFICATION,
     DETECTION,
@@ -50,6 +52,7 @@ KINDS = (
     TOKEN_CLASSIFICATION,
     EMBEDDING,
     CTC_SPEECH,
+    SPEECH,
 )
 
 
@@ -131,6 +134,7 @@ class Record:
     activation: UInt8 = 0
     relative_boxes: bool = False
     most_overlap: Float64 = 0
+    speech: SpeechSteps | None = None
 
 
 def label_fields(labels: Sequence[str]) -> dict[str, Any]:
@@ -178,6 +182,9 @@ class Parts:
             limits = f" of up to {record.text.length.most} tokens"
         elif record.sound and record.sound.length and record.sound.rate:
             limits = f", at {record.sound.rate} Hz in windows of {record.sound.length.most / record.sound.rate:g} s"
+        elif record.speech and record.speech.mel:
+            languages = "English" if len(self.labels) == 1 else f"any of {len(self.labels)} languages"
+            limits = f" in {languages}, in windows of {record.speech.mel.window_seconds:g} s"
         return f"{self.kind.deed}{limits}"
 
 

@@ -68,8 +68,9 @@ class Spoken:
 class Transcript:
     text: str
     language: str | None
+    """The spoken one, as "de", if the model tells."""
     segments: list[Spoken]
-    """From a CTC model, one for each word."""
+    """From a CTC model, one for each word. From Whisper, about a sentence each."""
 
 
 Fields = Mapping[str, Any]
@@ -90,7 +91,7 @@ def answer_of(kind: tables.Kind, request: Request, found: Any) -> Any:
         return _entities(request.text, found)
     if kind is tables.EMBEDDING:
         return found
-    if kind is tables.CTC_SPEECH:
+    if kind.takes == "sound":
         return Transcript(found["text"], found["language"] or None, [Spoken(**each) for each in found["segments"]])
     return [Class(**each) for each in found]
 

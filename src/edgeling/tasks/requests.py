@@ -1,6 +1,7 @@
 """What a task is given, checked and in the form that native code takes."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -68,6 +69,9 @@ class SoundRequest:
     """Contiguous, as [frames, channels]."""
     rate: int
     label: str = ""
+    language: str = ""
+    """Empty to have it detected."""
+    translate: bool = False
 
     @property
     def nbytes(self) -> int:
@@ -93,6 +97,8 @@ def request_for(
     pair: str | bytes | None = None,
     truncate: bool = False,
     rate: int | None = None,
+    language: str | None = None,
+    translate: bool = False,
 ) -> Request:
     """A string is a text for a task that takes one, and otherwise a path."""
     label = ""
@@ -103,7 +109,15 @@ def request_for(
         return TextRequest(_utf8(kind, thing), None if pair is None else _utf8(kind, pair), bool(truncate), label)
     if kind.takes == "image":
         return replace(image_request(kind, thing), threshold=threshold, label=label)
-    return replace(_sound_request(kind, thing, rate), label=label)
+    return replace(
+        _sound_request(kind, thing, rate), label=label, language=_language(language), translate=bool(translate)
+    )
+
+
+def _language(given: Any) -> str:
+    if given is not None and not (isinstance(given, str) and re.fullmatch(r"[A-Za-z]+( [A-Za-z]+)?", given)):
+        raise InputError(f"the language is {given!r:.60}. Give a code or an English name, such as de or German.")
+    return given or ""
 
 
 def _read_file(kind: Kind, path: Path) -> tuple[Any, int | None]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import math
 import threading
 import weakref
@@ -28,15 +29,20 @@ _ITEMS = {
     tables.TOKEN_CLASSIFICATION: structs.Entity,
 }
 
-Forward = Callable[[list[np.ndarray]], Sequence[Any]]
-"""From a model's flat inputs to its flat outputs."""
+RunMethod = Callable[[str, list[np.ndarray]], Sequence[Any]]
+"""From a method's name and its flat inputs to its flat outputs."""
+
+
+def starts_afresh(method: str) -> bool:
+    """Whether the model's state is to be reset before this method."""
+    return method != "decode"
 
 
 @dataclass(frozen=True)
 class Reply:
     answer: Any
     outputs: Sequence[Any]
-    """Those of the model's last call."""
+    """Those of the last call of `forward`. Whisper's task makes none."""
 
 
 class Steps:
@@ -56,21 +62,25 @@ class Steps:
         self._free.atexit = False  # A daemon thread may still be using them.
 
     def inputs(self, request: Request) -> list[list[np.ndarray]]:
-        """Those of each of the model's calls. Only a long sound needs several."""
-        with self._turn(request):
-            return list(self._calls(request))
+        """Those of each of the model's calls. Only a long sound needs several.
 
-    def reply(self, request: Request, forward: Forward) -> Reply:
+        For Whisper they are the first window's alone, since all that follows depends on the model's outputs.
+        """
+        with self._turn(request):
+            calls = itertools.islice(self._calls(request), 1 if self.kind is tables.SPEECH else None)
+            return [inputs for _, inputs in calls]
+
+    def reply(self, request: Request, run: RunMethod) -> Reply:
         with self._turn(request):
             found = structs.Span()
-            for inputs in self._calls(request):
-                outputs = forward(inputs)
+            for method, inputs in self._calls(request):
+                outputs = run(method, inputs)
                 arrays = [np.asarray(each, order="C") if isinstance(each, np.ndarray) else None for each in outputs]
                 values = (c.Value * len(arrays))(*map(_value_of, arrays))
                 self._require(
                     structs.native().edgeling_steps_take(self._address, values, len(values), found, self._error)
                 )
-            return Reply(answer_of(self.kind, request, self._read(found)), outputs)
+            return Reply(answer_of(self.kind, request, self._read(found)), outputs if method == "forward" else ())
 
     def close(self) -> None:
         """If a signal handler calls this during a turn, they are freed once nothing refers to them."""
@@ -96,14 +106,17 @@ class Steps:
         if status:
             raise self._error.exception(status)
 
-    def _calls(self, request: Request) -> Iterator[list[np.ndarray]]:
-        native, count, inputs = structs.native(), ctypes.c_size_t(), structs.Span()
+    def _calls(self, request: Request) -> Iterator[tuple[str, list[np.ndarray]]]:
+        native, inputs = structs.native(), structs.Span()
         given = _native_request(request)
-        self._require(native.edgeling_steps_begin(self._address, given, count, self._error))
-        for call in range(count.value):
+        self._require(native.edgeling_steps_begin(self._address, given, self._error))
+        for call in itertools.count():
+            if not (method := native.edgeling_steps_method_of(self._address, call)):
+                return
             self._require(native.edgeling_steps_prepare(self._address, call, inputs, self._error))
             values = (c.Value * inputs.size).from_address(inputs.data)
-            yield [_copy(value.data, c.DTYPES[value.dtype], value.sizes[: value.rank]) for value in values]
+            arrays = [_copy(value.data, c.DTYPES[value.dtype], value.sizes[: value.rank]) for value in values]
+            yield method.decode(), arrays
 
     def _read(self, found: structs.Span) -> Any:
         if self.kind is tables.EMBEDDING:
@@ -112,7 +125,7 @@ class Steps:
             whole = structs.Segmentation.from_address(found.data)
             segments = _fields(structs.SegmentInfo, whole.segments, whole.segment_count)
             return {"segments": segments, "mask": _copy(whole.mask, "uint16", [whole.height, whole.width])}
-        if self.kind is tables.CTC_SPEECH:
+        if self.kind.takes == "sound":
             (said,) = _fields(structs.Transcript, found.data, 1)
             return said | {"segments": _fields(structs.Spoken, said["segments"], said["segment_count"])}
         return _fields(_ITEMS[self.kind], found.data, found.size)
@@ -132,7 +145,8 @@ def _native_request(request: Request) -> structs.Request:
     frames, channels = request.samples.shape
     audio = structs.Audio(request.samples.ctypes.data, frames * bool(channels), request.rate, channels)
     audio.dtype = _DTYPE_NUMBERS[request.samples.dtype.name]
-    return structs.Request(audio=ctypes.pointer(audio))
+    speech = structs.SpeechOptions(ctypes.sizeof(structs.SpeechOptions), request.language.encode(), request.translate)
+    return structs.Request(audio=ctypes.pointer(audio), speech=ctypes.pointer(speech))
 
 
 def _value_of(array: np.ndarray | None) -> c.Value:

@@ -43,6 +43,10 @@ class Audio(ctypes.Structure):
     )
 
 
+class SpeechOptions(ctypes.Structure):
+    _fields_ = (("struct_size", c_size_t), ("language", c_char_p), ("translate", c_int32))
+
+
 _LABELLED = (("label", c_char_p), ("index", c_int32))
 
 
@@ -85,13 +89,20 @@ class Span(ctypes.Structure):
 
 
 class Request(ctypes.Structure):
-    _fields_ = (("image", POINTER(Image)), ("text", POINTER(Text)), ("audio", POINTER(Audio)), ("threshold", c_float))
+    _fields_ = (
+        ("image", POINTER(Image)),
+        ("text", POINTER(Text)),
+        ("audio", POINTER(Audio)),
+        ("threshold", c_float),
+        ("speech", POINTER(SpeechOptions)),
+    )
 
 
 _FUNCTIONS = {
     "open": (c_int, POINTER(Span), POINTER(Options), POINTER(c_void_p), POINTER(Error)),
     "close": (None, c_void_p),
-    "begin": (c_int, c_void_p, POINTER(Request), POINTER(c_size_t), POINTER(Error)),
+    "begin": (c_int, c_void_p, POINTER(Request), POINTER(Error)),
+    "method_of": (c_char_p, c_void_p, c_size_t),
     "prepare": (c_int, c_void_p, c_size_t, POINTER(Span), POINTER(Error)),
     "take": (c_int, c_void_p, c_void_p, c_size_t, POINTER(Span), POINTER(Error)),
 }

@@ -13,7 +13,7 @@ from .. import runtime
 from ..errors import InputError, ProgramError
 from ..format import task as tables
 from .requests import DEFAULT_THRESHOLD, request_for
-from .steps import Steps
+from .steps import Steps, starts_afresh
 
 NO_TASK = "the file has no task, so it takes only tensors"
 
@@ -25,8 +25,8 @@ class Task:
         self._steps = Steps(parts, memory_limit)
         self.model = model
         self.kind: str = parts.kind.name
-        """image-classification, detection, segmentation, text-classification, token-classification, embedding or
-        ctc-speech."""
+        """image-classification, detection, segmentation, text-classification, token-classification, embedding,
+        ctc-speech or speech."""
         self.labels: tuple[str, ...] = parts.labels
 
     def __call__(
@@ -38,6 +38,8 @@ class Task:
         pair: str | None = None,
         truncate: bool = False,
         rate: int | None = None,
+        language: str | None = None,
+        translate: bool = False,
     ) -> Any:
         """The answer for one input.
 
@@ -47,19 +49,31 @@ class Task:
         A text is a string. A classifier may compare it with a `pair`. One that is too long is refused, or cut if
         `truncate` is set.
 
-        A sound is a path, or an array as [frames] or [frames, channels] with its `rate`.
+        A sound is a path, or an array as [frames] or [frames, channels] with its `rate`. Whisper detects the
+        `language` unless it is given, as "de" or "German", and writes English if `translate` is set.
         """
         kind = self._steps.kind
         refuse_options(kind, threshold=threshold, pair=pair, truncate=truncate or None, rate=rate)
+        refuse_options(kind, language=language, translate=translate or None)
         if not isinstance(threshold, numbers.Real | None):
             raise InputError(f"the threshold is {threshold!r}. Give a score, such as {DEFAULT_THRESHOLD}.")
         threshold = DEFAULT_THRESHOLD if threshold is None else threshold
-        request = request_for(kind, given, threshold=threshold, pair=pair, truncate=truncate, rate=rate)
-        return self._steps.reply(request, self._forward).answer
+        request = request_for(
+            kind,
+            given,
+            threshold=threshold,
+            pair=pair,
+            truncate=truncate,
+            rate=rate,
+            language=language,
+            translate=translate,
+        )
+        return self._steps.reply(request, self._run).answer
 
-    def _forward(self, inputs: list[np.ndarray]) -> Sequence[Any]:
-        self.model.reset()
-        return self.model.method().run_flat(inputs)
+    def _run(self, method: str, inputs: list[np.ndarray]) -> Sequence[Any]:
+        if starts_afresh(method):
+            self.model.reset()
+        return self.model.method(method).run_flat(inputs)
 
     def close(self) -> None:
         """Free the model now. Answers stay valid."""
@@ -84,10 +98,14 @@ def refuse_options(kind: tables.Kind, spelling: str = "{}", **options: Any) -> N
         "pair": kind is tables.TEXT_CLASSIFICATION,
         "truncate": kind.takes == "text",
         "rate": kind.takes == "sound",
+        "subtitles": kind.takes == "sound",
+        "language": kind is tables.SPEECH,
+        "translate": kind is tables.SPEECH,
     }
+    deed = f"{kind.deed} by CTC" if kind is tables.CTC_SPEECH else kind.deed
     for name, value in options.items():
         if value is not None and not applies[name]:
-            raise InputError(f"the file {kind.deed}, so {spelling.format(name)} does not apply. Leave it out.")
+            raise InputError(f"the file {deed}, so {spelling.format(name)} does not apply. Leave it out.")
 
 
 def load(source: str | os.PathLike[str] | bytes | bytearray | memoryview, **options: Any) -> Task:

@@ -33,7 +33,7 @@ def meaning_of(subject: Subject, method: str, result: int) -> Meaning:
         return Meaning.UNKNOWN
     output = ports.outputs[result]
     rank, width = len(output.shape or ()), (output.shape or [0])[-1]
-    if subject.is_language_model:
+    if subject.predicts_tokens(method):
         return Meaning.TOKENS
     if any(word in output.name for word in _EMBEDDING_NAMES):
         return Meaning.EMBEDDING

@@ -16,7 +16,7 @@ from ...compiler.program import file_of
 from ...devices.local import to_numpy
 from ...devices.outline import Outline
 from ...errors import ExportError
-from ...format import ProgramFile, language, read_program
+from ...format import ProgramFile, language, read_program, task
 from ...frontend import Example, evaluate, trees
 from ...frontend.capture import as_example
 from ...ir import Graph, Value
@@ -79,7 +79,6 @@ class Subject:
         self.quantized = self.precision.quantized
         if self.graphs:
             self.quantized = any(map(is_quantized_graph, self.graphs.values()))
-        self.is_language_model = self.file.named_data(language.KEY) is not None
         self._modules = _modules_by_method(model, list(self.outline.methods))
         entries = self.file.manifest.get("methods", ())
         self._interfaces = {entry["name"]: Interface.from_manifest(entry) for entry in entries}
@@ -88,6 +87,13 @@ class Subject:
 
     def has_model(self, method: str) -> bool:
         return method in self._modules
+
+    def predicts_tokens(self, method: str) -> bool:
+        """Whether it gives the logits of a text's next token. An encoder-decoder's `forward` is its encoder."""
+        if self.file.named_data(language.KEY) is not None:
+            return method == ("decode" if "decode" in self.outline.methods else "forward")
+        record = self.file.named_data(task.KEY)
+        return method == "decode" and record is not None and task.Parts(record).kind is task.SPEECH
 
     def output_count(self, method: str) -> int:
         return len(self.outline.method(method).outputs)
@@ -101,7 +107,7 @@ class Subject:
         if method not in self._facts:
             if method in self.graphs:
                 self._facts[method] = describe_results(self.graphs[method], self.precision.engine_dtype)
-                if self.quantized and self.is_language_model:
+                if self.quantized and self.predicts_tokens(method):
                     self._facts[method][0] = replace(self._facts[method][0], any_shift=True)
             else:
                 alike = ResultFacts(self.precision.dtype, self.quantized)

@@ -16,6 +16,7 @@ _MEASURES: dict[tables.Kind, Callable[[Trial], Measured]] = {
     tables.TOKEN_CLASSIFICATION: texts.entity_f1,
     tables.EMBEDDING: texts.similarity_correlation,
     tables.CTC_SPEECH: speech.word_error_rate,
+    tables.SPEECH: speech.word_error_rate,
 }
 _PACKAGES = {"jiwer", "nervaluate", "pycocotools", "scipy", "sklearn"}
 

@@ -33,7 +33,9 @@ def load_source(model: str | ModelSpec, options: Options) -> Source:
         torch.manual_seed(0)
         if spec.is_language_model:
             return _load_language_model(spec, options)
-        options.refuse(spec.text, "max_context", "cache", "checkpoint", "params", "tokenizer")
+        if spec.origin is not Origin.HUGGING_FACE:  # There it may be an encoder-decoder's.
+            options.refuse(spec.text, "max_context")
+        options.refuse(spec.text, "cache", "checkpoint", "params", "tokenizer")
         if options.weights:
             source, is_merged = _load_with_weights(spec, options.weights, options)
         else:

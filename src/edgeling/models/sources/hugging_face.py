@@ -1,4 +1,4 @@
-"""`hf:REPO_OR_DIR`: text, vision and speech encoders, with their task's head if they have one."""
+"""`hf:REPO_OR_DIR`: text, vision and speech encoders, with their task's head or their decoder if they have one."""
 
 import inspect
 import logging
@@ -13,6 +13,9 @@ from torch.export import Dim
 from ...errors import ExportError
 from ...tasks.declarations import Photo
 from ..classifier import Classifier
+from ..encoder_decoder.loading import generating_class, with_decoder
+from ..encoder_decoder.source import tell_of_encoder_alone
+from ..language.repository import Repository
 from ..randomize import randomize
 from .hugging_face_tasks import Found, task_of
 from .image_processors import ImageInput, image_input
@@ -39,6 +42,7 @@ class _Inputs:
     """The `Dim` of each dimension after the batch that may vary."""
     image: ImageInput = field(default_factory=ImageInput)
     tokenizer: Any = None
+    most_tokens: int | None = None
 
 
 def load(name: str, options: Options) -> Source:
@@ -47,7 +51,14 @@ def load(name: str, options: Options) -> Source:
         transformers.logging.disable_progress_bar()
     config = _config(name)
     model_class = _model_class(name, config)
-    module = _module(name, model_class, config, options)
+    generator_class = generating_class(config)
+    if generator_class and options.fixed_sizes:
+        tell_of_encoder_alone(config.model_type, "the target takes no decoder with a cache. Target cpu does.")
+        generator_class = None
+    if generator_class is None:
+        options.refuse(f"hf:{name}", "max_context")
+    whole = _module(name, generator_class or model_class, config, options)
+    module = whole.get_encoder() if _is_cut(model_class, config) else whole
 
     max_batch = options.max_batch or (1 if _is_detector(model_class) else MAX_BATCH)
     batch = min(max_batch, 2)  # An example size of 1 would fix the batch at 1.
@@ -64,14 +75,18 @@ def load(name: str, options: Options) -> Source:
     may_lack_front = _is_cut(model_class, config) and bool(examples.keys() & {"pixel_values", "input_values"})
     if may_lack_front or len(modalities_taken(model_class, config)) > 1:
         _require_to_run(name, module, examples)
-    _tell_what_is_left_out(name, config, model_class, module, examples)
+    is_embedder = "input_ids" in examples and Repository(name).find("modules.json")
+    generates = generator_class is not None and len(modalities_taken(model_class, config)) == 1 and not is_embedder
+    if not generates:
+        _tell_what_is_left_out(name, config, model_class, module, examples)
 
     if not options.pretrained:
         randomize(module, (), examples)
     main, labels = groups["batch"], _labels(module)
-    task = task_of(Found(name, module, examples, labels, main.image, main.tokenizer, options))
+    task = None if generates else task_of(Found(name, module, examples, labels, main.image, main.tokenizer, options))
     shapes = dynamic_shapes if any(dynamic_shapes.values()) else None
-    return Source(module, (), examples, shapes, Classifier(main.image.preprocessing, labels), task=task)
+    source = Source(module, (), examples, shapes, Classifier(main.image.preprocessing, labels), task=task)
+    return with_decoder(name, whole, source, main.most_tokens, options) if generates else source
 
 
 def _is_detector(model_class: Any) -> bool:
@@ -79,7 +94,7 @@ def _is_detector(model_class: Any) -> bool:
 
 
 def _is_cut(model_class: Any, config: Any) -> bool:
-    """Whether only the encoder is taken. A detector's decoder runs once, so it stays."""
+    """Whether `forward` is the encoder alone. A detector's decoder runs once, so it stays."""
     return config.is_encoder_decoder and not _is_detector(model_class)
 
 
@@ -144,7 +159,7 @@ def _module(name: str, model_class: Any, config: Any, options: Options) -> Any:
         raise download_error(f"hf:{name}", error, options) from error
     if missing := sorted(found.get("missing_keys", ())):
         log.warning(f"The checkpoint lacks {len(missing)} tensor(s), which are now random: {', '.join(missing[:4])}")
-    return (module.get_encoder() if _is_cut(model_class, config) else module).eval()
+    return module.eval()
 
 
 def _require_to_run(name: str, module: Any, examples: dict[str, torch.Tensor]) -> None:
@@ -246,7 +261,9 @@ def _text(name: str, module: Any, config: Any, batch: int, options: Options) -> 
     accepted = inspect.signature(module.forward).parameters
     inputs = {key: value for key, value in inputs.items() if key in given and key in accepted}
     # A named Dim would refuse a model that excludes some lengths, as MobileBERT does 2. This one checks each call.
-    return _Inputs(inputs, {1: Dim.DYNAMIC(min=1, max=longest)} if longest > 1 else {}, tokenizer=tokenizer)
+    return _Inputs(
+        inputs, {1: Dim.DYNAMIC(min=1, max=longest)} if longest > 1 else {}, tokenizer=tokenizer, most_tokens=longest
+    )
 
 
 def _images(name: str, config: Any, batch: int, sizing: Options | None) -> _Inputs:

@@ -6,7 +6,7 @@ import inspect
 import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -70,7 +70,9 @@ class Source:
     """Flat calls, in order, that try it better than its example does."""
     task: Declaration | None = None
     compiled_task: Parts | None = None
-    """Once there is a program."""
+    """Once there is a program, or from the start if `named_data` holds it."""
+    methods: dict[str, Example] = field(default_factory=dict)
+    """A call of each of the module's methods that is exported besides `forward`."""
 
     def __post_init__(self) -> None:
         """Puts the keyword inputs in the order of `forward`'s signature, which is that of a program's flat inputs."""
@@ -86,6 +88,14 @@ class Source:
     def own_calibration(self, recipe: Any) -> list[tuple[Any, ...]] | None:
         """Samples that serve this recipe where the user gives none. Only some kinds of model can make any."""
         return None
+
+    def recipe_name(self, given: str, offered: Collection[str]) -> str:
+        """What a recipe's name stands for with this model, on a target that offers those."""
+        return given
+
+    def reduced(self, cause: str) -> "Source":
+        """With `forward` alone, after telling the user why."""
+        return self
 
     def compiling(self) -> contextlib.AbstractContextManager[None]:
         """It is compiled within this, so that a source can say in its own terms why that failed."""

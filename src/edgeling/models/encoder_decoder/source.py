@@ -1,0 +1,78 @@
+"""An encoder-decoder model as a command's source."""
+
+import contextlib
+import logging
+import warnings
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.export import Dim
+
+from ...errors import ExportError
+from ...frontend import Example
+from ...frontend.size_watch import CONSTRAINTS_WARNING
+from ..language.agreement import reaches_last_position, require_agreement, trial_text
+from ..sources.source import Source
+from .decoder import CachedDecoder
+
+log = logging.getLogger(__name__)
+
+_EXAMPLE_TOKENS = 3
+
+
+def tell_of_encoder_alone(family: str, cause: str) -> None:
+    log.warning(f"Taking only the encoder of this model of the family '{family}', and leaving out its decoder: {cause}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EncoderDecoderSource(Source):
+    family: str
+    encoder_alone: Source
+    int8_recipes: tuple[str, ...]
+    """What int8 stands for, the best first. None of them needs calibration data."""
+
+    def recipe_name(self, given: str, offered: Collection[str]) -> str:
+        return next((name for name in self.int8_recipes if given == "int8" and name in offered), given)
+
+    def reduced(self, cause: str) -> Source:
+        tell_of_encoder_alone(self.family, cause)
+        return self.encoder_alone
+
+    @contextlib.contextmanager
+    def compiling(self) -> Iterator[None]:
+        """For other models it is a warning that some sizes will be refused. A generation needs every length."""
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("error", message=CONSTRAINTS_WARNING)
+                yield
+        except UserWarning as warning:
+            if not str(warning).startswith(CONSTRAINTS_WARNING):
+                raise
+            raise ExportError(str(warning)) from None
+
+
+def decode_example(decoder: CachedDecoder, vocabulary: int) -> Example:
+    tokens = trial_text(vocabulary, min(_EXAMPLE_TOKENS, decoder.chunk))
+    shapes = {"tokens": {1: Dim("length", min=1, max=decoder.chunk)}, "start": None}
+    return Example((tokens, torch.zeros(1, dtype=torch.int64)), {}, shapes)
+
+
+def require_cached_agreement(decoder: CachedDecoder, encoded: Tensor, source: dict[str, Any]) -> int:
+    """Compares with transformers' forward pass without a cache, and gives the size of the vocabulary.
+
+    `encoded` is the encoder's output for the keyword inputs `source`. The decoder's state is left as it was made.
+    """
+    vocabulary = decoder.model.get_output_embeddings().weight.shape[0]
+    text = trial_text(vocabulary, decoder.context)
+    expected = decoder.model(**source, decoder_input_ids=text, use_cache=False, return_dict=True).logits[0]
+    decoder.remember(-encoded.flip(1))  # Another source, which must leave no trace.
+    decoder.remember(encoded)
+    cached: Any = decoder
+    require_agreement(cached, text, expected)
+    if not reaches_last_position(cached):
+        raise ExportError(f"its decoder has no positions for {decoder.context} tokens. Ask for less by --max-context.")
+    decoder.forget()
+    return vocabulary
