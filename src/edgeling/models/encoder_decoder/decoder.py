@@ -40,7 +40,7 @@ class _SourceLayer(nn.Module):
 
 
 class CachedDecoder(nn.Module):
-    """`encoded` is an output of the encoder. A source has `source_context` positions or, with `source_varies`, fewer."""
+    """`encoded` is an output of the encoder. A source has `source_context` positions, or fewer if `source_varies`."""
 
     source_length: Tensor
 

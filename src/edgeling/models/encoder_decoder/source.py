@@ -67,6 +67,9 @@ def require_cached_agreement(decoder: CachedDecoder, encoded: Tensor, source: di
     """
     vocabulary = decoder.model.get_output_embeddings().weight.shape[0]
     text = trial_text(vocabulary, decoder.context)
+    # An answer holds no padding, and some families would not count its position without a cache.
+    if (padding := getattr(decoder.model.config, "pad_token_id", None)) is not None:
+        text = torch.where(text == padding, (text + 1) % vocabulary, text)
     expected = decoder.model(**source, decoder_input_ids=text, use_cache=False, return_dict=True).logits[0]
     decoder.remember(-encoded.flip(1))  # Another source, which must leave no trace.
     decoder.remember(encoded)
