@@ -33,6 +33,8 @@ def main() -> None:
     for prompt in PROMPTS:
         if isinstance(prompt, str):
             tokens = tokenizer(prompt).input_ids
+        elif not tokenizer.chat_template:
+            continue
         else:
             tokens = tokenizer.apply_chat_template(prompt, add_generation_prompt=True, return_dict=False)
         given = torch.tensor([tokens])

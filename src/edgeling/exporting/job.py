@@ -145,6 +145,7 @@ def _compile(job: Job, source: Source, recipe: Any) -> Program:
     if isinstance(job.quantize, str) and (name := source.recipe_name(job.quantize, offered)) != job.quantize:
         job = replace(job, quantize=name)
         recipe = _recipe(job)
+    recipe = source.own_recipe(recipe)
     with source.compiling():
         return export(
             source.model,

@@ -8,6 +8,7 @@ from ...errors import ExportError
 from .settings import Settings
 
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
+"""Those that are laid out as Llama is. They count as language models even if a config names no class."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from .calls import call_spans
 from .carried import ProgramShape, carried_data
 from .decoder import Decoder
 from .families import compiling_family
-from .repository import Repository
+from .module_paths import with_transformers_paths
+from .repository import FAMILIES, Repository
 from .tokenizer_files import from_repository, read_tokenizer
 from .vocabulary import Vocabulary
 
@@ -39,10 +40,17 @@ _CALIBRATION_CALLS, _CALIBRATION_TOKENS = 12, 32
 class LanguageSource(Source):
     model: "Decoder | CachedModel"
 
+    @property
+    def family(self) -> str | None:
+        """transformers' `model_type`, if the code is transformers'."""
+        return None if isinstance(self.model, Decoder) else self.model.model.config.model_type
+
     def compiling(self) -> contextlib.AbstractContextManager[None]:
-        if isinstance(self.model, Decoder):
-            return super().compiling()
-        return compiling_family(self.model.model.config.model_type)
+        return compiling_family(self.family) if self.family else super().compiling()
+
+    def own_recipe(self, recipe: Any) -> Any:
+        is_like_our_decoder = self.family in FAMILIES
+        return with_transformers_paths(recipe) if is_like_our_decoder and isinstance(recipe, GroupWise) else recipe
 
     def own_calibration(self, recipe: Any) -> list[tuple[Any, ...]] | None:
         """A group-wise recipe only looks for the large features of each layer's input, which any tokens show."""

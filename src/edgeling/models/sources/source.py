@@ -97,6 +97,10 @@ class Source:
         """With `forward` alone, after telling the user why."""
         return self
 
+    def own_recipe(self, recipe: Any) -> Any:
+        """The recipe in this model's terms."""
+        return recipe
+
     def compiling(self) -> contextlib.AbstractContextManager[None]:
         """It is compiled within this, so that a source can say in its own terms why that failed."""
         return contextlib.nullcontext()
