@@ -8,7 +8,7 @@ from torch import nn
 
 import edgeling
 from edgeling.quantize import Recipe
-from edgeling.quantize.detections import comparable_rows, with_ties_in_order
+from edgeling.quantize.detections import comparable_rows, with_empty_queries_as_expected, with_ties_in_order
 from edgeling.quantize.sensitivity import Comparison
 
 BOXES = np.array([[0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10], [60, 0, 70, 10]], np.float32)
@@ -42,6 +42,8 @@ def test_only_the_queries_with_objects_count(logits, rows):
     names, outputs = ["logits", "pred_boxes"], [np.array([logits], np.float32), BOXES[None]]
     assert np.array_equal(comparable_rows(names, outputs, outputs, 1)[0], BOXES[rows])
     assert comparable_rows(names, outputs, outputs, 0)[0] is outputs[0]
+    _, boxes = with_empty_queries_as_expected(names, outputs, [outputs[0], outputs[1] + 1])
+    assert list(np.flatnonzero((boxes != outputs[1]).any(-1))) == rows
 
 
 @pytest.mark.parametrize(("second_score", "order"), [(0.899999, [0, 1, 2, 3]), (0.89, [1, 0, 2, 3])])
@@ -56,6 +58,15 @@ def test_boxes_without_an_area_are_found_again():
     lines = BOXES * np.array([1, 0, 1, 0], np.float32)
     want, have = comparable_rows(["boxes", "labels"], [lines, LABELS], [lines[::-1], LABELS[::-1]], 0)
     assert np.array_equal(want, have)
+
+
+@pytest.mark.parametrize(("results", "in_float"), [(4, ["4", "6"]), (5, [])])
+def test_a_small_head_with_few_results_stays_in_float(results, in_float):
+    parts = [nn.Linear(512, 256), nn.ReLU(), nn.Linear(256, 16), nn.ReLU(), nn.Linear(16, 16), nn.ReLU()]
+    module, samples = nn.Sequential(*parts, nn.Linear(16, results)).eval(), draw(8, 512)
+    model = edgeling.load(edgeling.export(module, samples[0], quantize="int8", calibration=samples).buffer)
+    assert model.metadata["quantization"]["forward"]["float_layers"] == in_float
+    torch.testing.assert_close(model(*samples[0]), module(*samples[0]), rtol=0, atol=0.01)
 
 
 def test_edge_detectors_give_little_on_flat_areas():

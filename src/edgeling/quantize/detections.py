@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+_BY_QUERY = ("pred_boxes", "last_hidden_state")
 _LEAST_SCORE = 0.5
 _LEAST_OVERLAP = 0.5
 _MOST_BOXES = 4000  # Each is compared with each other one, which takes memory.
@@ -29,7 +30,7 @@ def comparable_rows(
     want, have = in_float[position], actual[position]
     group, name = _split(names[position])
     beside = _positions_in(group, names)
-    if {"logits", "pred_boxes"} <= beside.keys() and name in ("pred_boxes", "last_hidden_state"):
+    if {"logits", "pred_boxes"} <= beside.keys() and name in _BY_QUERY:
         rows = _queries_with_objects(np.asarray(in_float[beside["logits"]]))
         if rows is not None and np.shape(want) == np.shape(have) and np.shape(want)[:-1] == rows.shape:
             return want[rows], have[rows]
@@ -39,6 +40,19 @@ def comparable_rows(
         if pairs is not None and (np.shape(want)[:1], np.shape(have)[:1]) == (found[1].shape, found[3].shape):
             return want[pairs[0]], have[pairs[1]]
     return want, have
+
+
+def with_empty_queries_as_expected(names: Sequence[str], expected: Sequence[Any], actual: Sequence[Any]) -> list[Any]:
+    """The actual outputs, but a query that finds nothing has its expected box, on which two engines need not agree."""
+    settled = list(actual)
+    for position, (group, name) in enumerate(map(_split, names)):
+        beside = _positions_in(group, names)
+        if {"logits", "pred_boxes"} <= beside.keys() and name in _BY_QUERY:
+            want, have = expected[position], actual[position]
+            rows = _queries_with_objects(np.asarray(expected[beside["logits"]]))
+            if rows is not None and np.shape(want) == np.shape(have) and np.shape(want)[:-1] == rows.shape:
+                settled[position] = np.where(rows[..., None], have, want)
+    return settled
 
 
 def with_ties_in_order(names: Sequence[str], expected: Sequence[Any], actual: Sequence[Any]) -> list[Any]:

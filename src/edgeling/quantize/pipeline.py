@@ -12,6 +12,7 @@ from ..errors import ExportError
 from ..frontend.importer import refuse_lost_handovers
 from ..frontend.recapture import example_of, recapture
 from .conversion import convert_graph
+from .heads import small_heads
 from .observers import ActivationObserver
 from .preparation import context_of, insert_observers, set_state
 from .recipe import Recipe, resolve
@@ -66,7 +67,10 @@ def _quantize(
 ) -> tuple[ExportedProgram, Report]:
     samples = _calibrate(prepared, calibration)
     comparison = Comparison(prepared, samples or [example_of(exported)], output_names(exported))
-    keep_float = [] if recipe.min_sqnr is None else comparison.fewest_float_layers(recipe.min_sqnr, _SEARCH_SAMPLES)
+    if recipe.min_sqnr is None:
+        keep_float = small_heads(prepared, recipe)
+    else:
+        keep_float = comparison.fewest_float_layers(recipe.min_sqnr, _SEARCH_SAMPLES)
     report = _report(comparison, keep_float, measured_on(exported, len(samples)), recipe.min_sqnr)
     converted = convert_graph(prepared, select(prepared, keep_float))
     set_state(converted, context_of(prepared).state, copy=False)  # Methods share a buffer by its memory.

@@ -10,7 +10,7 @@ from torch.export import ExportedProgram
 
 from ...compiler import Program
 from ...errors import EdgelingError, InputError
-from ...quantize.detections import with_ties_in_order
+from ...quantize.detections import with_empty_queries_as_expected, with_ties_in_order
 from ...runtime import Model, load
 from .findings import Findings
 from .reference import Reference
@@ -139,8 +139,8 @@ class _Progress:
             wanted = len(in_float) - len(trial.inputs)
             self._failures.append(f"on {trial.label}, the model has {wanted} output(s), and the program {outputs}.")
             return
-        if not self._subject.quantized:
-            actual = with_ties_in_order(self._subject.result_names(trial.method), in_float, actual)
+        settle = with_empty_queries_as_expected if self._subject.quantized else with_ties_in_order
+        actual = settle(self._subject.result_names(trial.method), reference.expected[position], actual)
         before = results_of([], trial.inputs)
         for result, have in enumerate(actual):
             if result >= outputs and all(_same(before[result - outputs], after) for after in (have, in_float[result])):
