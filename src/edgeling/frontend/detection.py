@@ -44,7 +44,8 @@ def _batch_images(transform: Any, images: list[Tensor], size_divisible: int = 32
     """Pads them to one size, which is a multiple of `size_divisible`. torchvision rounds it as a Python float."""
 
     def padded_size(axis: int) -> Any:
-        largest = functools.reduce(torch.sym_max, (image.shape[axis] for image in images))
+        sizes: list[Any] = [image.shape[axis] for image in images]
+        largest = functools.reduce(torch.sym_max, sizes)
         return (largest + size_divisible - 1) // size_divisible * size_divisible
 
     height, width = padded_size(1), padded_size(2)
@@ -52,7 +53,7 @@ def _batch_images(transform: Any, images: list[Tensor], size_divisible: int = 32
     return padded[0] if len(padded) == 1 else torch.cat(padded)
 
 
-def _in_the_example(shape: Any) -> list[int]:
+def _in_the_example(shape: Any) -> list[Any]:
     return [size.node.hint if isinstance(size, torch.SymInt) else size for size in shape]
 
 

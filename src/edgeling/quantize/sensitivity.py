@@ -4,7 +4,7 @@ import bisect
 import functools
 import logging
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
@@ -128,7 +128,7 @@ class Comparison:
         return kept
 
 
-def sqnr_by_output(expected: list[list[Any]], actual: list[list[Any]], names: list[str]) -> dict[int, float]:
+def sqnr_by_output(expected: list[list[Any]], actual: list[list[Any]], names: Sequence[str]) -> dict[int, float]:
     """From the flat outputs of some calls: each floating-point one's SQNR over all of the calls, by its position."""
     figures = {}
     for index, first in enumerate(expected[0]):
