@@ -22,15 +22,18 @@ _REUSES = {"`edgeling chat`": "text", "`generate(messages)`": None, '`reuse="not
 
 
 def first_token_seconds(model: edgeling.language.LanguageModel, reuse: str | None, seed: int) -> list[float]:
-    """For each turn, from the messages to the first token: the template and the tokenizer are included."""
+    """For each turn, from the messages to the first token, with the template and the tokenizer.
+
+    On one thread the CPU time is the wait, without what other programs add to it.
+    """
     model.generate([0], max_tokens=1, reuse="nothing")  # The first turn finds nothing of the last chat.
     messages, seconds = [], []
     for question in QUESTIONS:
         messages.append({"role": "user", "content": question})
-        start = time.perf_counter()
+        start = time.process_time()
         answer = model.generate(messages, max_tokens=64, temperature=0.8, seed=seed, reuse=reuse, stream=True)
         next(iter(answer), None)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
         for _ in answer:
             pass
         messages.append({"role": "assistant", "content": answer.text})

@@ -10,6 +10,7 @@ namespace {
 using namespace tasks;
 
 constexpr int32_t kTokens[] = {0, 1, 2};
+constexpr uint8_t kPixels[7 * 3 * 3] = {255, 0, 90};
 constexpr edgeling_string kStops[] = {{"\u00e9\n", 0}};
 constexpr edgeling_message kMessages[] = {{"system", {" S ", 0}},
                                           {"user", {"\u3000Q\n", 0}},
@@ -38,6 +39,13 @@ void try_each_prompt(LanguageModel& language) {
   edgeling_request ids{}, text{}, chat{};
   ids.tokens = kTokens;
   ids.token_count = 3;
+  try_request(language, ids);
+
+  edgeling_image image{};
+  image.pixels = kPixels;
+  image.width = 7;
+  image.height = 3;
+  ids.image = &image;
   try_request(language, ids);
 
   text.text = {"The f\u00f6x <think>", 0};

@@ -248,6 +248,10 @@ typedef struct edgeling_request {
   const edgeling_message* messages;
   size_t message_count;
 
+  /* For a model that sees, or NULL. It belongs to the user's first message. Text or tokens say where it goes, by the
+   * model's image token. */
+  const edgeling_image* image;
+
   /* Whether the text or the tokens are a conversation that you have laid out yourself. No token is then added to the
    * text, and the answer begins a text of its own. */
   int32_t is_chat;
@@ -300,6 +304,7 @@ typedef struct edgeling_language_info {
   size_t vocabulary;
   int32_t takes_text;
   int32_t takes_messages;
+  int32_t takes_image;
   const edgeling_sampling* recommended; /* What the model's makers advise, or NULL. */
 } edgeling_language_info;
 

@@ -7,6 +7,8 @@
 namespace edgeling::runner {
 namespace {
 
+constexpr uint64_t kMostTiles = 65;  // Of an image. Each takes a call of the model.
+
 struct EndingWords {
   const char *for_report, *for_people;
 };
@@ -67,7 +69,7 @@ void generate(Session& session, const GenerationOptions& options) {
 
   const Array<uint64_t> times(static_cast<size_t>(min<uint64_t>(options.max_tokens, language.context)));
   size_t steps = 0;
-  feed_watchdog(calls_for_prompt(session, generation->prompt_token_count));
+  feed_watchdog(calls_for_prompt(session, generation->prompt_token_count) + (options.image ? kMostTiles : 0));
   while (!generation->ending) {
     const uint64_t start = now();
     const Status status = edgeling_generation_next(generation, &error);

@@ -18,6 +18,8 @@ struct GenerationOptions {
   const char* prompt = nullptr;
   const char* prompt_file = nullptr;
 
+  char* image = nullptr;  // A raw file with its shape.
+
   bool chat = false;
   const char* system = nullptr;
   Optional<bool> thinking;

@@ -62,6 +62,10 @@ GenerationRequest::GenerationRequest(const GenerationOptions& options, const edg
 
 void GenerationRequest::set_prompt(const GenerationOptions& options, size_t vocabulary) {
   request.is_chat = options.chat;
+  if (options.image) {
+    image_ = read_image(options.image, image_file_);
+    request.image = &image_;
+  }
   if (options.tokens) {
     request.tokens = tokens_.data;
     request.token_count = read_tokens("--tokens", prompt_, vocabulary, tokens_);

@@ -4,6 +4,7 @@
 #include "edgeling_tasks.h"
 #include "runner/files.h"
 #include "runner/generation_options.h"
+#include "runner/task_input.h"
 
 namespace edgeling::runner {
 
@@ -18,7 +19,8 @@ class GenerationRequest {
   void set_stops(const GenerationOptions& options, size_t vocabulary);
   void set_sampling(const GenerationOptions& options, const edgeling_sampling* recommended);
 
-  MappedFile prompt_file_;
+  MappedFile prompt_file_, image_file_;
+  edgeling_image image_{};
   const Text prompt_;
   const Array<int32_t> tokens_, stop_tokens_;
   const Array<MappedFile> stop_files_;

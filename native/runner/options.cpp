@@ -40,6 +40,7 @@ Runs a .pte file or its task, verifies the test cases of a .bpte file, or genera
   --prompt TEXT           Continue this UTF-8, or with --prompt-file FILE a file's, and print text.
   --tokens IDS            Continue these token ids, as 1,2,3, or those in a file, as @FILE, and print ids.
   --chat                  The prompt is a user's message. Tokens are a conversation that is laid out already.
+  --image FILE:[H,W,C]    For a model that sees. A text is then a user's message about it.
   --system TEXT           With --chat, the system message.
   --thinking on|off       With --chat, the template's variable enable_thinking.
   --max-tokens N          The most new tokens. The default is 256.
@@ -142,6 +143,11 @@ Options parse_options(Span<char*> words) {
   }
   if (!options.file) refuse(Blame::kInput, "no file was given. Name a .pte or .bpte file, or see --help.");
   if (options.profile && !options.runs) options.runs = kAutomaticRuns;
+  if (options.generation.has_prompt() && options.task.image && options.task.input_count() == 1) {
+    options.generation.image = options.task.image;
+    options.generation.chat |= !options.generation.tokens;
+    options.runs_task = false;
+  }
   if (for_generation) check_generation_options(for_generation, options.generation);
   if (for_generation && (options.inputs || options.runs || options.observe)) {
     refuse(Blame::kInput, "generating takes no --inputs, --runs, --profile or --observe. Choose one.");

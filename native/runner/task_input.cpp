@@ -37,7 +37,8 @@ TaskInput::TaskInput(const TaskOptions& options)
   if (options.input_count() != 1)
     refuse(Blame::kInput, "a task takes one of --image, --text, --text-file and --audio.");
   if (options.image) {
-    read_image(options.image);
+    image_ = read_image(options.image, file_);
+    image = &image_;
   } else if (options.audio) {
     read_audio(options.audio, options.rate);
   } else {
@@ -45,17 +46,18 @@ TaskInput::TaskInput(const TaskOptions& options)
   }
 }
 
-void TaskInput::read_image(char* word) {
-  const Shape shape = open_shaped(word, 3, 1, "bytes of RGB as photo.raw:[480,640,3]", file_);
+edgeling_image read_image(char* word, MappedFile& file) {
+  const Shape shape = open_shaped(word, 3, 1, "bytes of RGB as photo.raw:[480,640,3]", file);
   if (shape[2] != 1 && shape[2] != 3 && shape[2] != 4) {
     refuse(Blame::kInput, "%s has %lld channels. Give 1, 3 or 4, after its height and width.", word,
            static_cast<long long>(shape[2]));
   }
-  image_.pixels = file_.data;
-  image_.height = static_cast<int32_t>(shape[0]);
-  image_.width = static_cast<int32_t>(shape[1]);
-  image_.format = shape[2] == 1 ? EDGELING_PIXELS_GREY : shape[2] == 3 ? EDGELING_PIXELS_RGB : EDGELING_PIXELS_RGBA;
-  image = &image_;
+  edgeling_image image{};
+  image.pixels = file.data;
+  image.height = static_cast<int32_t>(shape[0]);
+  image.width = static_cast<int32_t>(shape[1]);
+  image.format = shape[2] == 1 ? EDGELING_PIXELS_GREY : shape[2] == 3 ? EDGELING_PIXELS_RGB : EDGELING_PIXELS_RGBA;
+  return image;
 }
 
 void TaskInput::read_audio(char* word, const char* rate) {

@@ -7,6 +7,9 @@
 
 namespace edgeling::runner {
 
+// Of a word such as photo.raw:[480,640,3]. Its pixels lie in the file.
+edgeling_image read_image(char* word, MappedFile& file);
+
 class TaskInput {
  public:
   explicit TaskInput(const TaskOptions& options);
@@ -19,7 +22,6 @@ class TaskInput {
   edgeling_speech_options speech;
 
  private:
-  void read_image(char* word);
   void read_audio(char* word, const char* rate);
   void read_text(const TaskOptions& options);
 

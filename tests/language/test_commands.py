@@ -20,7 +20,7 @@ def test_export_checks_bundles_and_records(llama):
 
 def test_inspect_and_bench_know_a_language_model(llama, bare):
     facts = {"context": 300, "stop_tokens": [1], "tokenizer": True, "chat_template": True}
-    facts |= {"native_tokenizer": True, "native_chat_template": False, "source_context": None}
+    facts |= {"native_tokenizer": True, "native_chat_template": False, "source_context": None, "takes_image": False}
     assert edgeling("inspect", llama.file)["language_model"] == facts | {"recommended_sampling": None}
     assert "a context of 48 tokens, no tokenizer" in text("inspect", bare)
     found = edgeling("bench", bare, "--runs", 2)

@@ -2,11 +2,13 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 from devices.conftest import adb, board, daemon, device_folder, emulator, phone, runner, ssh  # noqa: F401
+from language import scripted
 from language.scripted import ANSWER
-from language.tiny import random_tokens
+from language.tiny import byte_tokenizer, random_tokens
 
 import edgeling
 from edgeling.cli.streams import printable
@@ -102,3 +104,13 @@ def test_a_device_gives_the_text_that_this_machine_does(name, request, llama, mo
         stopped = remote.generate("é" * 130, temperature=0.8, seed=3, ignore_eos=True, stop=[stop, "\n'\"$"])
     assert (stopped.text, stopped.stop_reason) == (whole.text.partition(stop)[0], "stop_text")
     assert (found.text, found.tokens, found.stop_reason) == (expected.text, expected.tokens, "stop_token")
+
+
+@pytest.mark.full
+def test_a_device_runs_a_file_of_release_1_and_an_encoder_decoder(board):  # noqa: F811
+    translator = scripted.export_translator(scripted.Translator(scripted.random_table()), byte_tokenizer())
+    for file in (Path(__file__).with_name("golden") / "version1.pte", translator):
+        with edgeling.language.load(file) as local, edgeling.language.load(file, device=board) as remote:
+            stop = local.generate("The fox", ignore_eos=True).text[6:9]
+            found, expected = (each.generate("The fox", ignore_eos=True, stop=stop) for each in (remote, local))
+        assert (found.text, found.tokens, found.stop_reason) == (expected.text, expected.tokens, "stop_text")

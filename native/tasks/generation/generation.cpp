@@ -21,7 +21,9 @@ Generation::Generation(LanguageModel& language)
       answer_(language.tokenizer, language.memory),
       prompt_(language.memory),
       stop_tokens_(language.memory),
-      sequence_(language.memory) {
+      sequence_(language.memory),
+      image_(language.memory),
+      marked_(language.memory) {
   stop_token = -1;
 }
 
@@ -53,7 +55,7 @@ Status Generation::begin(const edgeling_request& request, Message& message) {
   EL_TRY(sampler_.start(request.sampling, request.seed, message));
   EL_TRY(read_reuse(request, message));
   EL_TRY(read_stops(request, message));
-  EL_TRY(read_prompt(language_, request, prompt_, message));
+  EL_TRY(read_prompt(language_, request, prompt_, image_, message));
 
   const LanguageRecord& record = language_.record;
   bool filled = record.source_context || sequence_.append(prompt_.data(), prompt_.size());
@@ -62,6 +64,10 @@ Status Generation::begin(const edgeling_request& request, Message& message) {
   }
   if (!filled) return language_.memory.report(message);
   answer_start_ = sequence_.size();
+  if (image_.exists()) {
+    if (!marked_.append(prompt_.data(), prompt_.size())) return language_.memory.report(message);
+    EL_TRY(image_.mark(record.vision, marked_, message));
+  }
 
   if (record.has_native_tokenizer) {
     const bool continues_prompt = !request.is_chat && !request.messages && !record.source_context;
@@ -129,7 +135,7 @@ Status Generation::step(Message& message) {
     stop_token = token;
     return end(EDGELING_ENDED_AT_STOP_TOKEN, message);
   }
-  if (!sequence_.push(token)) return language_.memory.report(message);
+  if (!sequence_.push(token) || (image_.exists() && !marked_.push(token))) return language_.memory.report(message);
   if (language_.record.has_native_tokenizer) EL_TRY(answer_.add(token, message));
   const edgeling_ending cause = answer_.has_stopped() ? EDGELING_ENDED_AT_STOP_TEXT : reached_limit();
   return cause ? end(cause, message) : kOk;
@@ -140,7 +146,8 @@ Status Generation::choose(int32_t& token, Message& message) {
   if (is_first && forgets_cache_) language_.feeder.forget();
   const Span<const int32_t> so_far{sequence_.data(), sequence_.size()};
   Span<const float> logits;
-  EL_TRY(language_.predict({prompt_.data(), prompt_.size()}, so_far, kept_, &is_cancelled_, logits, message));
+  const Span<const int32_t> fed{image_.exists() ? marked_.data() : so_far.data, so_far.size};
+  EL_TRY(language_.predict({prompt_.data(), prompt_.size()}, image_, fed, kept_, &is_cancelled_, logits, message));
   if (is_first && !language_.record.source_context) reused_token_count = language_.feeder.reused;
 
   const Status status = sampler_.choose(logits, so_far, token, message);

@@ -35,6 +35,8 @@ class Generation : public edgeling_generation {
   AnswerText answer_;
   List<int32_t> prompt_, stop_tokens_;
   List<int32_t> sequence_;  // What the decoder reads: the prompt, or its own first tokens, and then the answer.
+  PromptImage image_;
+  List<int32_t> marked_;  // With an image, the sequence as `PromptImage::mark` gives it.
   size_t answer_start_ = 0;
   uint64_t most_tokens_ = 0;
   Kept kept_ = Kept::kWholeCalls;

@@ -52,12 +52,14 @@ Status LanguageModel::load(Message& message) {
   EL_TRY(record.read(named_data(model, kRecordKey), message));
   EL_TRY(feeder.open(model, record.source_context ? "decode" : "forward", record.appends_only, message));
   if (record.source_context) EL_TRY(find_encoder(message));
+  if (record.sees && edgeling_find_method(model, "see", &encoder_, nullptr)) return refuse_language_method(message);
   if (record.has_native_tokenizer) EL_TRY(tokenizer.open(named_data(model, "edgeling.tokenizer"), message));
   info.context = record.context;
   info.source_context = record.source_context;
   info.vocabulary = feeder.vocabulary;
   info.takes_text = record.has_native_tokenizer;
   info.takes_messages = record.has_native_tokenizer && record.chat_forms[EDGELING_THINKING_UNSET].exists();
+  info.takes_image = record.sees;
   info.recommended = record.recommended ? &*record.recommended : nullptr;
   return kOk;
 }
@@ -72,8 +74,8 @@ Status LanguageModel::find_encoder(Message& message) {
   return valid ? kOk : refuse_language_method(message);
 }
 
-Status LanguageModel::predict(Span<const int32_t> source, Span<const int32_t> text, Kept kept, const bool* cancelled,
-                              Span<const float>& logits, Message& message) {
+Status LanguageModel::predict(Span<const int32_t> source, const PromptImage& image, Span<const int32_t> text, Kept kept,
+                              const bool* cancelled, Span<const float>& logits, Message& message) {
   last_choice = {};
   if (record.source_context) {
     const bool is_encoded = feeder.cached().size && encoded_.size() == source.size &&
@@ -84,12 +86,17 @@ Status LanguageModel::predict(Span<const int32_t> source, Span<const int32_t> te
       if (!encoded_.append(source.data, source.size)) return memory.report(message);
     }
   }
+  if (image.exists()) {
+    EL_TRY(image.show(record.vision, encoder_, feeder.reusable(text, kept), feeder, cancelled, message));
+  }
   return feeder.feed(text, kept, cancelled, logits, message);
 }
 
 bool LanguageModel::copy_last_text(List<int32_t>& text) const {
   const Span<const int32_t> cached = feeder.cached();
-  return text.append(cached.data, cached.size) && (!last_choice || text.push(*last_choice));
+  if (!text.append(cached.data, cached.size)) return false;
+  for (int32_t& token : text) token = token < 0 ? record.vision.image_token : token;
+  return !last_choice || text.push(*last_choice);
 }
 
 }  // namespace edgeling::tasks

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tasks/generation/language_record.h"
-#include "tasks/generation/token_feeder.h"
+#include "tasks/generation/prompt_image.h"
 #include "tasks/tokenizer/tokenizer.h"
 
 namespace edgeling::tasks {
@@ -17,8 +17,8 @@ class LanguageModel {
   void close();
 
   // The logits of the token after the text. `source` is what an encoder-decoder model's encoder reads.
-  Status predict(Span<const int32_t> source, Span<const int32_t> text, Kept kept, const bool* cancelled,
-                 Span<const float>& logits, Message& message);
+  Status predict(Span<const int32_t> source, const PromptImage& image, Span<const int32_t> text, Kept kept,
+                 const bool* cancelled, Span<const float>& logits, Message& message);
 
   // The text that was fed last, with the token that was chosen to follow it.
   [[nodiscard]] bool copy_last_text(List<int32_t>& text) const;
@@ -38,7 +38,7 @@ class LanguageModel {
   Status find_encoder(Message& message);
 
   edgeling_allocator allocator_;
-  size_t encoder_ = 0;
+  size_t encoder_ = 0;     // The method `encode` or `see`.
   List<int32_t> encoded_;  // The source whose keys and values the model holds, if its cache holds anything.
 };
 

@@ -19,7 +19,9 @@ enum {
   kNativeTokenizer,
   kTokenBound,
   kChatForms,
-  kRecommended
+  kRecommended,
+  kToolTemplate,
+  kVision
 };
 }
 namespace bound_field {
@@ -61,6 +63,8 @@ Status LanguageRecord::read(Bytes bytes, Message& message) {
   const flat::Tables forms = root.tables(kChatForms);
   for (size_t i = 0; i < min(forms.size, kChatFormCount); ++i) valid = valid && chat_forms[i].read(forms[i]);
   if (const flat::Table table = root.table(kRecommended)) recommended = {read_sampling(table), true};
+  sees = bool{root.table(kVision)};
+  if (sees) valid = valid && !source_context && vision.read(root.table(kVision));
   if (valid && !buffer.damaged) return kOk;
   return message.set(EDGELING_ERROR_PROGRAM,
                      "the file is damaged: its language model's settings cannot be read. Export or copy it again.");

@@ -2,7 +2,7 @@
 // src/edgeling/format/language.py writes them.
 #pragma once
 
-#include "tasks/generation/chat_form.h"
+#include "tasks/generation/vision_record.h"
 
 namespace edgeling::tasks {
 
@@ -22,6 +22,8 @@ struct LanguageRecord {
   bool has_native_tokenizer = false, has_python_tokenizer = false, has_chat_template = false;
   ChatForm chat_forms[kChatFormCount];
   Optional<edgeling_sampling> recommended;
+  bool sees = false;
+  VisionRecord vision;
 
  private:
   uint32_t longest_token_ = 0;

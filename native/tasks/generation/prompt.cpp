@@ -39,7 +39,8 @@ Status read_messages(LanguageModel& language, const edgeling_request& request, L
   if (request.thinking < 0 || request.thinking > EDGELING_THINKING_OFF) {
     return message.set(EDGELING_ERROR_INPUT, "thinking is {}. Give an edgeling_thinking.", request.thinking);
   }
-  const ChatForm& form = language.record.chat_forms[request.thinking];
+  const ChatForm& form =
+      request.image ? language.record.vision.chat_form : language.record.chat_forms[request.thinking];
   if (!language.record.has_chat_template) {
     return message.set(EDGELING_ERROR_INPUT,
                        "the file has no chat template. Give a plain prompt, or export a model that is made for chat.");
@@ -67,8 +68,12 @@ Status adopt_cached_spelling(LanguageModel& language, List<int32_t>& tokens, Mes
 
 }  // namespace
 
-Status read_prompt(LanguageModel& language, const edgeling_request& request, List<int32_t>& tokens, Message& message) {
+Status read_prompt(LanguageModel& language, const edgeling_request& request, List<int32_t>& tokens, PromptImage& image,
+                   Message& message) {
   const LanguageRecord& record = language.record;
+  if (request.image && !record.sees) {
+    return message.set(EDGELING_ERROR_INPUT, "the model takes no image. Leave it out, or export a model that sees.");
+  }
   if (!!request.text.utf8 + !!request.tokens + !!request.messages != 1) {
     return message.set(EDGELING_ERROR_INPUT, "give the prompt in one way: as text, as tokens or as messages.");
   }
@@ -80,7 +85,10 @@ Status read_prompt(LanguageModel& language, const edgeling_request& request, Lis
   if (!count) return message.set(EDGELING_ERROR_INPUT, "the prompt is empty. Give at least one token.");
   if (count > most_prompt_tokens(record)) return refuse_overlong(record, "", count, message);
   if (request.tokens && !tokens.append(request.tokens, count)) return language.memory.report(message);
-  EL_TRY(check_tokens({tokens.data(), count}, language.feeder.vocabulary, "the prompt", message));
+  if (request.image) EL_TRY(image.insert(record.vision, *request.image, tokens, message));
+  if (tokens.size() > most_prompt_tokens(record))
+    return refuse_overlong(record, "with its image ", tokens.size(), message);
+  EL_TRY(check_tokens({tokens.data(), tokens.size()}, language.feeder.vocabulary, "the prompt", message));
   const bool can_respell = record.has_native_tokenizer && !record.source_context;
   return request.reuse == EDGELING_REUSE_TEXT && can_respell ? adopt_cached_spelling(language, tokens, message) : kOk;
 }

@@ -74,7 +74,8 @@ Status TokenFeeder::append(Span<const int32_t> tokens, edgeling_value& logits, M
   const size_t first = cached_.size(), end = first + tokens.size;
   int64_t start = static_cast<int64_t>(first);
   edgeling_value inputs[2] = {{}, {EDGELING_KIND_TENSOR, EDGELING_INT64, 1, {1}, nullptr, &start, 0, 0, 0}};
-  if (!widen(tokens, inputs[0]) || !cached_.reserve(end) || !starts_call_.resize(end)) return memory_.report(message);
+  if (!widen(tokens, first, inputs[0]) || !cached_.reserve(end) || !starts_call_.resize(end))
+    return memory_.report(message);
   logits = {};
   EL_TRY(run(method_, {inputs, 2}, {&logits, 1}, message));
   for (size_t i = first; i < end; ++i) starts_call_[i] = i == first;
@@ -83,18 +84,24 @@ Status TokenFeeder::append(Span<const int32_t> tokens, edgeling_value& logits, M
 
 Status TokenFeeder::encode(size_t method, Span<const int32_t> source, Message& message) {
   forget();
-  edgeling_method_info info;
-  edgeling_describe_method(model_, method, &info);
   edgeling_value tokens;
-  List<edgeling_value> outputs(memory_);
-  if (!widen(source, tokens) || !outputs.assign(info.output_count, {})) return memory_.report(message);
-  EL_TRY(run(method, {&tokens, 1}, {outputs.data(), outputs.size()}, message));
-  return heed_cancel(*model_, nullptr, message);
+  if (!widen(source, 0, tokens)) return memory_.report(message);
+  return run_into_state(method, {&tokens, 1}, nullptr, message);
 }
 
-bool TokenFeeder::widen(Span<const int32_t> tokens, edgeling_value& tensor) {
+Status TokenFeeder::run_into_state(size_t method, Span<const edgeling_value> inputs, const bool* cancelled,
+                                   Message& message) {
+  edgeling_method_info info;
+  edgeling_describe_method(model_, method, &info);
+  List<edgeling_value> outputs(memory_);
+  if (!outputs.assign(info.output_count, {})) return memory_.report(message);
+  EL_TRY(run(method, inputs, {outputs.data(), outputs.size()}, message));
+  return heed_cancel(*model_, cancelled, message);
+}
+
+bool TokenFeeder::widen(Span<const int32_t> tokens, size_t start, edgeling_value& tensor) {
   if (!wide_.resize(tokens.size)) return false;
-  for (size_t i = 0; i < tokens.size; ++i) wide_[i] = tokens[i];
+  for (size_t i = 0; i < tokens.size; ++i) wide_[i] = tokens[i] < 0 ? -1 - static_cast<int64_t>(start + i) : tokens[i];
   tensor = {EDGELING_KIND_TENSOR, EDGELING_INT64, 2, {1}, nullptr, wide_.data(), 0, 0, 0};
   tensor.sizes[1] = static_cast<int64_t>(tokens.size);
   return true;

@@ -19,11 +19,18 @@ class TokenFeeder {
   Status open(edgeling_model* model, const char* method, bool appends_only, Message& message);
 
   // Gives the logits of the token after the text, which is not empty. They last until the model's next call.
+  // A negative token stands for a part of an image, and the model is given -1 - its position.
   // The status is EDGELING_CANCELLED if edgeling_cancel came during a call, or if `*cancelled` is set between two.
   Status feed(Span<const int32_t> text, Kept kept, const bool* cancelled, Span<const float>& logits, Message& message);
 
   // Runs a method `(tokens)` whose results stay in the model's state. The decoder's cache is then of no use.
   Status encode(size_t method, Span<const int32_t> source, Message& message);
+
+  // Runs any method whose results stay in the model's state.
+  Status run_into_state(size_t method, Span<const edgeling_value> inputs, const bool* cancelled, Message& message);
+
+  // How many of the text's tokens `feed` would find in the cache.
+  size_t reusable(Span<const int32_t> text, Kept kept) const;
 
   // The next text is fed from its start. Call it when the model's state has been changed otherwise.
   void forget() { cached_.clear(); }
@@ -36,9 +43,8 @@ class TokenFeeder {
   size_t reused = 0;  // The tokens of the last text that were not fed again.
 
  private:
-  size_t reusable(Span<const int32_t> text, Kept kept) const;
   Status append(Span<const int32_t> tokens, edgeling_value& logits, Message& message);
-  bool widen(Span<const int32_t> tokens, edgeling_value& tensor);
+  bool widen(Span<const int32_t> tokens, size_t start, edgeling_value& tensor);
   Status run(size_t method, Span<const edgeling_value> inputs, Span<edgeling_value> outputs, Message& message);
 
   Memory& memory_;

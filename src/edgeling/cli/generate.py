@@ -22,6 +22,7 @@ def command(
     prompt: Annotated[str | None, value("TEXT", "The text to continue, as typed. [default: standard input]")] = None,
     tokens: Annotated[str | None, value("IDS", "Token ids in place of --prompt, as 1,2,3.")] = None,
     chat: Annotated[bool, flag("--chat", "Answer the prompt as a user's message, by the chat template.")] = False,
+    image: Annotated[Path | None, value("FILE", "A photo to ask about, for a model that sees. Implies --chat.")] = None,
     system: shared.System = None,
     messages: shared.Messages = None,
     tools: shared.Tools = None,
@@ -47,13 +48,14 @@ def command(
     from .. import language
 
     with streaming(not as_json) as show, reporting(as_json) as result:
-        given = _prompt(prompt, tokens, chat, system, messages)
+        given = _prompt(prompt, tokens, chat or (image is not None and tokens is None), system, messages)
         template = shared.template_arguments(variables, tools)
         ends = shared.token_ids("--stop-tokens", stop_tokens or "")
         chosen = find_device(device, adb_host)
         with language.load(file, threads=threads, memory_limit=memory_limit, device=chosen) as model:
             generation = model.generate(
                 given,
+                image=image,
                 max_tokens=max_tokens,
                 seed=seed,
                 stop=stop or (),

@@ -14,7 +14,7 @@ import numpy as np
 from ..errors import DeviceError, InputError, ProgramError
 from ..format.task import Kind
 from ..tasks.answers import answer_of
-from ..tasks.requests import Request
+from ..tasks.requests import ImageRequest, Request
 from ..tasks.steps import Reply
 from .cross_build import build_runner
 from .device import Call, Measurement, Payload, Platform, ProgramSource, Setup, refusal_of
@@ -103,11 +103,19 @@ class RunnerSession:
             results.setdefault(entry["instruction"], []).append(entry["value"])
         return results
 
-    def generate(self, prompt: Iterable[int], stop_texts: Sequence[str], options: list[str]) -> dict[str, Any]:
+    def generate(
+        self, prompt: Iterable[int], image: ImageRequest | None, stop_texts: Sequence[str], options: list[str]
+    ) -> dict[str, Any]:
         """The report of a language model's continuation of these token ids."""
         # A file carries any text unchanged, which not every device's shell does. The runner drops the byte order mark.
         files = {f"{INPUTS}/stop_{number}.txt": text.encode("utf-8-sig") for number, text in enumerate(stop_texts)}
         stops = [word for name in files for word in ("--stop-file", name)]
+        if image:
+            frame = image.frame
+            if frame.rotation or frame.format not in ("rgb", "rgba", "grey"):
+                raise InputError("a device takes an image as upright rgb, rgba or grey pixels. Convert the frame.")
+            files[f"{INPUTS}/image.raw"] = frame.pixels.tobytes()
+            options = [*options, "--image", f"{INPUTS}/image.raw:[{','.join(map(str, frame.pixels.shape))}]"]
         return self._report([], *options, *stops, prompt=",".join(map(str, prompt)), files=files)
 
     def replies(self, kind: Kind, requests: Iterable[Request]) -> Iterator[Reply]:

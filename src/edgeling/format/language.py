@@ -82,6 +82,34 @@ class SamplingSettings:
 
 
 @dataclass(frozen=True)
+class ImageLayout:
+    """What stands in a prompt for an image of so many tiles. Both counts are 0 for one that is not split."""
+
+    rows: UInt8 = 0
+    columns: UInt8 = 0
+    tokens: tuple[Int32, ...] = ()
+    """With one image token for each tile."""
+
+
+@dataclass(frozen=True)
+class Vision:
+    """How an image becomes square tiles for the method `see`. native/tasks/generation/image_tiles.h has the steps."""
+
+    image_token: Int32 = 0
+    tile_tokens: Int32 = 0
+    """The positions that one tile takes."""
+    tile_side: Int32 = 0
+    longest_side: Int32 = 0
+    splits: bool = False
+    filter: UInt8 = 0
+    resizer: UInt8 = 0
+    """This and the filter are numbered as in a task."""
+    layouts: tuple[ImageLayout, ...] = ()
+    chat_form: ChatForm | None = None
+    """For a conversation whose first question has the image."""
+
+
+@dataclass(frozen=True)
 class Language:
     version: UInt32 = 0
     context: Int64 = 0
@@ -104,6 +132,7 @@ class Language:
     recommended: SamplingSettings | None = None
     tool_template: str = ""
     """Takes the place of `chat_template` where there are tools, if it is not empty."""
+    vision: Vision | None = None
 
     @property
     def prompt_context(self) -> int:
@@ -122,6 +151,7 @@ class Language:
             "native_tokenizer": self.native_tokenizer,
             "chat_template": bool(self.chat_template),
             "native_chat_template": bool(self.chat_forms),
+            "takes_image": self.vision is not None,
             "recommended_sampling": asdict(self.recommended) if self.recommended else None,
         }
 
@@ -138,7 +168,7 @@ class Language:
             part("chat template", self.chat_template, self.chat_forms),
             f"stop tokens {', '.join(map(str, self.stop_tokens))}" if self.stop_tokens else "no stop token",
         ]
-        return ", ".join(parts)
+        return ", ".join(parts) + (", takes an image" if self.vision else "")
 
     def tokenizer_json(self) -> bytes:
         stream = zlib.decompressobj()

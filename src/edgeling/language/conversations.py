@@ -21,7 +21,13 @@ class ConversationWriter:
         self._templates: dict[str, ChatTemplate] = {}
         self._ignored: set[str] = set()
 
-    def write(self, messages: Sequence[Any], variables: Mapping[str, Any] | None, tools: Sequence[Any] | None) -> str:
+    def write(
+        self,
+        messages: Sequence[Any],
+        variables: Mapping[str, Any] | None,
+        tools: Sequence[Any] | None,
+        has_image: bool = False,
+    ) -> str:
         if not isinstance(tools, list | tuple | None) or not all(isinstance(tool, Mapping) for tool in tools or ()):
             raise InputError(f"the tools are {tools!r:.60}. Give a list, with a JSON schema for each.")
         if not isinstance(variables, Mapping | None) or {"messages", "tools"} & {*(variables or ())}:
@@ -38,6 +44,10 @@ class ConversationWriter:
         for name in {*(variables or ())} - template.variables - self._ignored:
             log.warning(f"The chat template has no variable {name!r}, so that changes nothing.")
             self._ignored.add(name)
+        if self._language.vision:
+            from ..models.language.chat_template import in_parts
+
+            messages = in_parts(messages, has_image)
         return template.render(messages, {**(variables or {}), "tools": list(tools) if tools else None})
 
     def _template(self, has_tools: bool) -> ChatTemplate:

@@ -71,14 +71,16 @@ class RunnerEngine:
 
     def start(self, request: Request) -> Steps:
         cancelled = threading.Event()
-        return Steps(list(request.prompt), self._has_text, self._steps(request, cancelled), cancelled.set)
+        prompt = list(request.prompt)
+        return Steps(prompt, self._has_text, self._steps(request, prompt, cancelled), cancelled.set)
 
-    def _steps(self, request: Request, cancelled: threading.Event) -> Iterator[Step]:
+    def _steps(self, request: Request, prompt: list[int], cancelled: threading.Event) -> Iterator[Step]:
         if cancelled.is_set():
             yield Step(None, "", None, stop_reason="cancelled")
             return
         with self.turn:
-            report = self._session.generate(request.prompt, request.stop_texts, _runner_options(request))
+            report = self._session.generate(request.prompt, request.image, request.stop_texts, _runner_options(request))
+        prompt[:] = report["prompt_tokens"]  # Only the runner knows the tokens of an image.
         for token, nanoseconds in zip(report["tokens"], report["token_ns"], strict=True):
             yield Step(None if token == report["stop_token"] else token, "", nanoseconds / 1e9)
         yield Step(None, report["text"] or "", None, 0, report["stop_reason"], report["unfinished_thinking"])

@@ -15,6 +15,7 @@ from ..runtime import Model
 from ..runtime.library import Error, Options
 from ..runtime.model import handle_of
 from ..tasks import generation_structs as c
+from ..tasks.steps import native_image
 from .engines import Step, Steps, StopReason
 from .request import Request, Reuse
 
@@ -103,6 +104,7 @@ def _native_request(request: Request) -> c.Request:
         ctypes.sizeof(c.Request),
         tokens=(ctypes.c_int32 * len(request.prompt))(*request.prompt),
         token_count=len(request.prompt),
+        image=ctypes.pointer(native_image(request.image)) if request.image else None,
         is_chat=request.is_chat,
         reuse=_REUSES.index(request.reuse),
         ignore_eos=request.ignore_eos,

@@ -7,13 +7,14 @@ import dataclasses
 import os
 import random
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from .. import runtime
 from ..errors import InputError, ProgramError
 from ..format.container import read_named_data
 from ..format.language import Language, TokenBound, read_language
-from ..format.task import TOKENIZER_KEY
+from ..format.task import IMAGE_CLASSIFICATION, TOKENIZER_KEY
+from ..tasks.requests import ImageRequest, request_for
 from .conversations import ConversationWriter
 from .engines import Engine, RunnerEngine
 from .generation import Generation
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 Messages = Sequence[Mapping[str, Any]]
 Prompt = str | Sequence[int] | Messages
+
+_SEEING = dataclasses.replace(IMAGE_CLASSIFICATION, deed="answers about an image")  # For reading one as a task does.
 
 
 class LanguageModel:
@@ -66,17 +69,17 @@ class LanguageModel:
     def encode_chat(
         self, messages: Messages, *, variables: Mapping[str, Any] | None = None, tools: Messages | None = None
     ) -> list[int]:
-        """The token ids of a conversation, up to where the assistant's answer begins."""
+        """The token ids of a conversation without an image, up to where the assistant's answer begins."""
         return self._need_tokenizer().encode(self._conversations.write(messages, variables, tools), framed=False)
 
     def _read_prompt(
-        self, prompt: Any, variables: Mapping[str, Any] | None, tools: Messages | None, is_chat: bool
+        self, prompt: Any, variables: Mapping[str, Any] | None, tools: Messages | None, is_chat: bool, has_image: bool
     ) -> tuple[int, ...]:
         context = self._language.prompt_context
         if is_chat:
             tokenizer = self._need_tokenizer()
             prompt = tokenizer.encode(
-                self._conversations.write(prompt, variables, tools), framed=False, context=context
+                self._conversations.write(prompt, variables, tools, has_image), framed=False, context=context
             )
         elif variables or tools:
             raise InputError("template variables and tools are for a chat. Add --chat, or leave them out.")
@@ -86,11 +89,17 @@ class LanguageModel:
             raise overlong_prompt(len(prompt), context)
         return checked_tokens(prompt, self._engine.vocabulary, "the prompt")
 
+    def _read_image(self, image: Any) -> ImageRequest:
+        if self._language.vision is None:
+            raise InputError("the model takes no image. Leave it out, or export a model that sees.")
+        return cast(ImageRequest, request_for(_SEEING, image))
+
     def generate(
         self,
         prompt: Prompt,
         *,
         chat: bool = False,
+        image: Any = None,
         variables: Mapping[str, Any] | None = None,
         tools: Messages | None = None,
         max_tokens: int | None = 256,
@@ -109,7 +118,8 @@ class LanguageModel:
         """Continue text or token ids, or answer a list of messages, each with a `role` and a `content`.
 
         With `chat`, text is the user's one message. The chat template is given the `variables`, such as
-        `{"enable_thinking": False}`, and the `tools`, each a JSON schema.
+        `{"enable_thinking": False}`, and the `tools`, each a JSON schema. A model that sees takes an `image`: a path,
+        a Pillow image, a uint8 array or a `Frame`. It belongs to the user's first message, so text is then a chat.
 
         A temperature of 0 takes the likeliest token. The sampling settings mean what they do in transformers.
         Generation ends after `max_tokens`, at a full context, before a text of `stop`, or at one of `stop_tokens` or,
@@ -124,8 +134,9 @@ class LanguageModel:
         sampling = Sampling(repetition_penalty, temperature, top_k, top_p, min_p, seed)
         stop_texts = checked_stop_texts(stop)
         tokenizer = self._need_tokenizer() if stop_texts else self._tokenizer
-        given, is_chat = _sort_prompt(prompt, chat)
-        tokens = self._read_prompt(given, variables, tools, is_chat)
+        picture = None if image is None else self._read_image(image)
+        given, is_chat = _sort_prompt(prompt, chat or (picture is not None and isinstance(prompt, str)))
+        tokens = self._read_prompt(given, variables, tools, is_chat, picture is not None)
         if reuse is None and is_chat and any(message["role"] == "assistant" for message in given):
             reuse = "tokens"
         ends = checked_tokens(stop_tokens, self._engine.vocabulary, "the list of stop tokens")
@@ -135,7 +146,7 @@ class LanguageModel:
             continues_prompt = not (is_chat or self._language.source_context)
             detokenizer = Detokenizer(tokenizer, tokens if continues_prompt else ())
             python_stops, stop_texts = StopTexts(stop_texts), ()
-        request = Request(tokens, is_chat, max_tokens, ends, bool(ignore_eos), stop_texts, sampling, reuse)
+        request = Request(tokens, picture, is_chat, max_tokens, ends, bool(ignore_eos), stop_texts, sampling, reuse)
         generation = Generation(request, self.context, self._engine.start(request), detokenizer, python_stops)
         if not stream:
             with self._engine.turn:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from ..errors import InputError
+from ..tasks.requests import ImageRequest
 
 Reuse = Literal["nothing", "tokens", "text"]
 """In the order of `edgeling_reuse`, after its default."""
@@ -48,6 +49,7 @@ class Sampling:
 @dataclass(frozen=True)
 class Request:
     prompt: tuple[int, ...]
+    image: ImageRequest | None
     is_chat: bool
     """Whether the answer begins a text of its own, and does not continue the prompt's."""
     max_tokens: int | None

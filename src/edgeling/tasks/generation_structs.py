@@ -5,6 +5,7 @@ import functools
 from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_uint64, c_void_p
 
 from ..runtime.library import Error, Options, library
+from .structs import Image
 
 
 class String(ctypes.Structure):
@@ -39,6 +40,7 @@ class Request(ctypes.Structure):
         ("token_count", c_size_t),
         ("messages", POINTER(Message)),
         ("message_count", c_size_t),
+        ("image", POINTER(Image)),
         ("is_chat", c_int32),
         ("thinking", c_int32),
         ("reuse", c_int32),
@@ -77,6 +79,7 @@ class LanguageInfo(ctypes.Structure):
         ("vocabulary", c_size_t),
         ("takes_text", c_int32),
         ("takes_messages", c_int32),
+        ("takes_image", c_int32),
         ("recommended", POINTER(Sampling)),
     )
 
@@ -87,6 +90,7 @@ _FUNCTIONS = {
     "private_language_info": (POINTER(LanguageInfo), c_void_p),
     "private_generate": (c_int, c_void_p, POINTER(Request), POINTER(POINTER(Generation)), POINTER(Error)),
     "private_compare_chat": (c_int32, c_char_p, c_size_t, POINTER(Message), c_size_t, c_char_p, c_size_t),
+    "private_cut_tiles": (c_size_t, c_char_p, c_size_t, POINTER(Image), c_void_p, c_size_t),
     "generation_next": (c_int, POINTER(Generation), POINTER(Error)),
     "generation_cancel": (None, POINTER(Generation)),
     "generation_free": (None, POINTER(Generation)),

@@ -131,14 +131,19 @@ class Steps:
         return _fields(_ITEMS[self.kind], found.data, found.size)
 
 
+def native_image(request: ImageRequest) -> structs.Image:
+    """It points to the request's pixels."""
+    frame = request.frame
+    stride = max(frame.pixels.strides[0], 0) if len(frame.pixels) > 1 else 0
+    image = structs.Image(frame.pixels.ctypes.data, request.width, request.height, row_stride=stride)
+    image.format, image.rotation = FORMATS.index(frame.format), frame.rotation
+    image.colour_space = COLOUR_SPACES.index(frame.colour_space)
+    return image
+
+
 def _native_request(request: Request) -> structs.Request:
     if isinstance(request, ImageRequest):
-        frame = request.frame
-        stride = max(frame.pixels.strides[0], 0) if len(frame.pixels) > 1 else 0
-        image = structs.Image(frame.pixels.ctypes.data, request.width, request.height, row_stride=stride)
-        image.format, image.rotation = FORMATS.index(frame.format), frame.rotation
-        image.colour_space = COLOUR_SPACES.index(frame.colour_space)
-        return structs.Request(image=ctypes.pointer(image), threshold=request.threshold)
+        return structs.Request(image=ctypes.pointer(native_image(request)), threshold=request.threshold)
     if isinstance(request, TextRequest):
         text = structs.Text(request.text, len(request.text), request.pair, len(request.pair or b""), request.truncate)
         return structs.Request(text=ctypes.pointer(text))

@@ -1,5 +1,6 @@
 """What a language model's file carries besides its program."""
 
+import functools
 import logging
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ from ...format import language
 from ...format.task import TOKENIZER_KEY
 from ...tokenizing import compile_tokenizer
 from .chat_forms import NotCompilable, compile_chat_template
+from .chat_template import in_parts
 from .recommended import recommended_sampling
 from .repository import Repository
 from .settings import Settings
@@ -26,6 +28,7 @@ class ProgramShape:
     """For an encoder-decoder model, the most tokens that `encode` takes. `context` is then the decoder's."""
     decoder_start: tuple[int, ...] = ()
     """The tokens that such a model's decoder is fed first, with any that it is forced to begin with."""
+    vision: language.Vision | None = None
 
 
 def carried_data(shape: ProgramShape, vocabulary: Vocabulary | None, repository: Repository | None) -> dict[str, bytes]:
@@ -40,6 +43,7 @@ def carried_data(shape: ProgramShape, vocabulary: Vocabulary | None, repository:
         appends_only=shape.appends_only,
         source_context=shape.source_context,
         decoder_start=shape.decoder_start,
+        vision=shape.vision,
         recommended=recommended_sampling(repository) if repository else None,
     )
     if vocabulary is None:
@@ -57,9 +61,7 @@ def carried_data(shape: ProgramShape, vocabulary: Vocabulary | None, repository:
             f"The tokenizer runs only in Python, so C and the runner take token ids: {error.__cause__ or error}."
         )
         return replace(record, tokenizer=language.compress_tokenizer(vocabulary.tokenizer.to_str())).named_data()
-    record = replace(
-        record, native_tokenizer=True, token_bound=token_bound(vocabulary.tokenizer), chat_forms=_chat_forms(vocabulary)
-    )
+    record = _with_chat_forms(replace(record, native_tokenizer=True, token_bound=token_bound(vocabulary.tokenizer)))
     return record.named_data() | {TOKENIZER_KEY: tables}
 
 
@@ -86,11 +88,16 @@ def _prepare_tokenizer(vocabulary: Vocabulary, shape: ProgramShape) -> None:
     tokenizer.no_padding()
 
 
-def _chat_forms(vocabulary: Vocabulary) -> tuple[language.ChatForm, ...]:
-    if not vocabulary.chat_template:
-        return ()
+def _with_chat_forms(record: language.Language) -> language.Language:
+    if not record.chat_template:
+        return record
+    special_tokens = {token.role: token.text for token in record.special_tokens}
+    compile_with = functools.partial(compile_chat_template, record.chat_template, special_tokens)
     try:
-        return compile_chat_template(vocabulary.chat_template, vocabulary.special_tokens)
+        if record.vision is None:
+            return replace(record, chat_forms=compile_with(list))
+        plain, seeing = (compile_with(functools.partial(in_parts, has_image=has)) for has in (False, True))
+        return replace(record, chat_forms=plain, vision=replace(record.vision, chat_form=seeing[0]))
     except NotCompilable as cause:
         log.warning(f"The chat template runs only in Python, so C and the runner take no messages: {cause}.")
-        return ()
+        return record

@@ -7,7 +7,7 @@ only a corner differs, such as a system message or a blank one, the form refuses
 import datetime
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,21 +27,25 @@ _SPACE = "\N{EM SPACE}"  # No template writes it, and any that trims removes it.
 _ANOTHER_DAY = datetime.datetime(1999, 1, 2, 3, 4, 5)
 _EQUAL, _REFUSED = 1, -1
 
+Preparation = Callable[[list[dict[str, str]]], list[Any]]
+
 
 class NotCompilable(Exception):
     """Its text follows a colon in a warning."""
 
 
-def compile_chat_template(source: str, special_tokens: Mapping[str, str]) -> tuple[ChatForm, ...]:
-    """As `Language.chat_forms`."""
+def compile_chat_template(
+    source: str, special_tokens: Mapping[str, str], prepare: Preparation = list
+) -> tuple[ChatForm, ...]:
+    """As `Language.chat_forms`. `prepare` makes of plain messages those that the template is given."""
     try:
         template = ChatTemplate(source, special_tokens)
     except EdgelingError as error:
         raise NotCompilable(f"Jinja cannot read it ({error.__cause__})") from error
     if "enable_thinking" in template.variables:
-        forms = tuple(_Compiler(template, variables).compile() for variables in _THINKING)
+        forms = tuple(_Compiler(template, variables, prepare).compile() for variables in _THINKING)
     else:
-        forms = (_Compiler(template, {}).compile(),) * len(_THINKING)
+        forms = (_Compiler(template, {}, prepare).compile(),) * len(_THINKING)
     if refused := _refused_corners(forms[0]):
         log.info(f"In C and in the runner, the chat template takes no {' and no '.join(refused)}.")
     return forms
@@ -57,8 +61,8 @@ def _refused_corners(form: ChatForm) -> list[str]:
 
 
 class _Compiler:
-    def __init__(self, template: ChatTemplate, variables: Mapping[str, Any]) -> None:
-        self._template, self._variables = template, variables
+    def __init__(self, template: ChatTemplate, variables: Mapping[str, Any], prepare: Preparation) -> None:
+        self._template, self._variables, self._prepare = template, variables, prepare
 
     def compile(self) -> ChatForm:
         self._refuse_dates()
@@ -119,7 +123,9 @@ class _Compiler:
 
     def _render(self, conversation: Conversation, **more_variables: Any) -> str | None:
         try:
-            return self._template.render(samples.messages_of(conversation), {**self._variables, **more_variables})
+            return self._template.render(
+                self._prepare(samples.messages_of(conversation)), {**self._variables, **more_variables}
+            )
         except EdgelingError:
             return None
 

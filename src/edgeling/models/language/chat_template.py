@@ -55,6 +55,25 @@ def _is_message(message: Any) -> bool:
     return has_role and ("content" in message or "tool_calls" in message)
 
 
+def in_parts(messages: Sequence[Any], has_image: bool) -> list[Any]:
+    """As a vision-language model's template expects them. Unless one has the image, the user's first gets it."""
+
+    def with_parts(message: Any) -> Any:
+        is_plain = _is_message(message) and isinstance(message.get("content"), str)
+        return {**message, "content": [{"type": "text", "text": message["content"]}]} if is_plain else message
+
+    result = list(map(with_parts, messages))
+    listed = [message for message in result if _is_message(message) and isinstance(message.get("content"), list)]
+    parts = (part for message in listed for part in message["content"])
+    is_placed = any(isinstance(part, Mapping) and part.get("type") == "image" for part in parts)
+    if is_placed and not has_image:
+        raise InputError("a message has a place for an image, but none is given. Add it, as with --image.")
+    questions = [message for message in listed if message["role"] == "user"]
+    if has_image and not is_placed and questions:
+        result[result.index(questions[0])] = {**questions[0], "content": [{"type": "image"}, *questions[0]["content"]]}
+    return result
+
+
 class ChatTemplate:
     """It sees what it would in transformers."""
 

@@ -18,7 +18,7 @@ from .checkpoint import read_checkpoint
 from .families import refusal_of_family
 from .positions import context_for, fix_frequencies, trained_positions
 from .pretrained import randomize_weights, with_checkpoint
-from .repository import Repository
+from .repository import SEEING_FAMILIES, Repository
 from .settings import Settings
 from .weights import require_memory
 
@@ -67,7 +67,9 @@ def _read_config(repository: Repository) -> Any:
 def _build(config: Any) -> Any:
     """PyTorch's attention operator cannot cap the scores, so a model that does keeps its spelled-out attention."""
     is_capped = getattr(config.get_text_config(decoder=True), "attn_logit_softcapping", None)
-    return transformers.AutoModelForCausalLM.from_config(
+    sees = config.model_type in SEEING_FAMILIES
+    kind = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
+    return kind.from_config(
         config,
         dtype=torch.float32,
         trust_remote_code=False,

@@ -9,6 +9,8 @@ from .settings import Settings
 
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
 """Those that are laid out as Llama is. They count as language models even if a config names no class."""
+SEEING_FAMILIES = ("idefics3",)
+"""The vision-language models whose image processor is implemented."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Repository:
             config = Settings.read(self.require("config.json"))
         except ExportError:
             return False
+        if config.get("model_type") in SEEING_FAMILIES:
+            return True
         named = config.get("architectures")
         if isinstance(named, list) and named:
             return str(named[0]).endswith(("ForCausalLM", "LMHeadModel"))

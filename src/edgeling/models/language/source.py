@@ -19,7 +19,7 @@ from .carried import ProgramShape, carried_data
 from .decoder import Decoder
 from .families import compiling_family
 from .module_paths import with_transformers_paths
-from .repository import FAMILIES, Repository
+from .repository import FAMILIES, SEEING_FAMILIES, Repository
 from .tokenizer_files import from_repository, read_tokenizer
 from .vocabulary import Vocabulary
 
@@ -116,8 +116,20 @@ def _load(
 
         repository = Repository(model.removeprefix("hf:"))
         decoder = hugging_face.load(repository.name, max_context, pretrained, cache)
+        if decoder.model.config.model_type in SEEING_FAMILIES:
+            from .vision_source import vision_source
+
+            if vocabulary:
+                raise ExportError("--tokenizer does not apply to a model that sees. Leave it out.")
+            return vision_source(decoder, repository)
         vocabulary = vocabulary or from_repository(repository)
     shape = ProgramShape(decoder.context, decoder.vocabulary, decoder.appends_only)
+    return language_source(decoder, shape, vocabulary, repository)
+
+
+def language_source(
+    decoder: "Decoder | CachedModel", shape: ProgramShape, vocabulary: Vocabulary | None, repository: Repository | None
+) -> LanguageSource:
     # One method, `forward(tokens, start)`, serves prompts and single tokens.
     tokens, start = torch.zeros(1, min(2, decoder.chunk), dtype=torch.int64), torch.zeros(1, dtype=torch.int64)
     varying = decoder.chunk > 1

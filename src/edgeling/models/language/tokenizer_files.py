@@ -52,6 +52,13 @@ def _from_transformers(loaded: Any) -> Vocabulary:
     )
 
 
+def from_processor(processor: Any) -> Vocabulary:
+    """A processor adds tokens to its tokenizer, and has a chat template of its own."""
+    found = _from_transformers(processor.tokenizer)
+    has_template = isinstance(processor.chat_template, str)
+    return dataclasses.replace(found, chat_template=processor.chat_template) if has_template else found
+
+
 def _from_sentencepiece(path: Path) -> Vocabulary:
     """As Llama 2 uses it. In a folder of its own, so that no file beside it is read."""
     import sentencepiece
