@@ -13,6 +13,8 @@ from ..catalog import DEFAULT_TARGET, boards
 from ..errors import ExportError
 from ..frontend import capture
 from ..frontend.capture import as_example
+from ..passes.experts import routers
+from ..passes.joined_linears import join_linears
 from ..tasks.declarations import Declaration
 from .edge import EdgeProgram, to_edge
 from .metadata import checked_metadata
@@ -50,12 +52,13 @@ def _quantize(
 ) -> tuple[EdgeProgram, dict[str, Any]]:
     """The quantized program, and what the file records about each method."""
     from ..quantize.groupwise import GroupWise
-    from ..quantize.groupwise.pipeline import quantize_graphs
+    from ..quantize.groupwise.pipeline import quantize_graphs, stays_in_float
     from ..quantize.pipeline import quantize_programs
 
     if isinstance(recipe, GroupWise):
         edge = to_edge(programs)
-        graphs, reports = quantize_graphs(edge.graphs, programs, recipe, calibration)
+        joined = join_linears(edge.graphs, stays_apart=lambda layer: stays_in_float(layer, recipe))
+        graphs, reports = quantize_graphs(joined, programs, recipe, calibration, routers(joined.values()))
         return edge._restarted(graphs), reports
     if isinstance(target, targets.ExpandingTarget):
         programs = {name: target.expand(program) for name, program in programs.items()}

@@ -120,9 +120,10 @@ class StaticCache(nn.Module):
     def __init__(self, probed: cache_utils.Cache, context: int, precision: str = "float32") -> None:
         super().__init__()
         self.context = context
-        self.layers: Any = nn.ModuleList(_Layer(layer, context, precision) for layer in probed.layers)
-        self.is_recurrent = any(layer.recurrence.by_index() for layer in self.layers)
-        self.appends_only = self.is_recurrent or any(layer.convolution.by_index() for layer in self.layers)
+        layers = [_Layer(layer, context, precision) for layer in probed.layers]
+        self.layers: Any = nn.ModuleList(layers)
+        self.is_recurrent = any(layer.recurrence.by_index() for layer in layers)
+        self.appends_only = self.is_recurrent or any(layer.convolution.by_index() for layer in layers)
         """Whether a call must start at 0 or where the last one ended. Only keys and values can be taken back."""
 
     def view(self, start: Tensor, length: int) -> cache_utils.Cache:

@@ -16,7 +16,6 @@ from ...frontend.recapture import example_of
 from ...ir import Graph, Node, Replacement, Rewriter, Rule, TensorType, Value, constant, rewrite, rule
 from ...ir.torch_defaults import standard_defaults
 from ...ops import DType
-from ...passes.joined_linears import join_linears
 from ..pipeline import samples_by_method
 from ..report import Report, listed, measured_on, output_names
 from ..samples import flat_samples
@@ -24,7 +23,6 @@ from ..sensitivity import sqnr_by_output
 from . import blocks, references
 from .matrices import EMBEDDING, Matrix, use_of
 from .recipe import GroupWise
-from .routers import router_keys
 
 _POOR_SQNR = {4: 8.0, 8: 15.0}  # In decibels, by the bits of a weight.
 _MOST_SAMPLES = 64
@@ -36,12 +34,12 @@ def quantize_graphs(
     programs: Mapping[str, ExportedProgram],
     recipe: GroupWise,
     calibration: Iterable[Any] | None,
+    float_layers: Iterable[Node] = (),
 ) -> tuple[dict[str, Graph], dict[str, Report]]:
-    """`programs` are those that the graphs were imported from."""
-    graphs = join_linears(graphs, stays_apart=lambda node: _stays_in_float(node, recipe))
-    routers = router_keys(graphs.values())
+    """`programs` are those that the graphs were imported from. `float_layers` stay so whatever the recipe says."""
+    kept = {use.key for use in map(use_of, float_layers) if use}
     chosen = _choose(_find_matrices(graphs.values()), recipe)
-    chosen = {key: matrix for key, matrix in chosen.items() if key not in routers}
+    chosen = {key: matrix for key, matrix in chosen.items() if key not in kept}
     first_samples = {}
     for name, samples in samples_by_method(programs, calibration).items():
         flat = () if samples is None else flat_samples(programs[name].module(), samples)
@@ -81,7 +79,7 @@ def _lies_in(matrix: Matrix, path: str) -> bool:
     return any(_is_inside(name, path) for name in matrix.names)
 
 
-def _stays_in_float(node: Node, recipe: GroupWise) -> bool:
+def stays_in_float(node: Node, recipe: GroupWise) -> bool:
     return any(_is_inside(node.origin.module, path) for path in recipe.float_modules)
 
 
