@@ -178,6 +178,22 @@ def test_torchvisions_detectors(tmp_path, name):
         assert_same_objects(task(image, threshold=0)[:20], best)
 
 
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [
+        ("ssdlite320_mobilenet_v3_large", 4),
+        ("fasterrcnn_mobilenet_v3_large_320_fpn", 91),
+        pytest.param("fasterrcnn_mobilenet_v3_large_320_fpn", 3, marks=pytest.mark.full),
+    ],
+)
+def test_a_detector_takes_a_checkpoint_with_classes_of_its_own(tmp_path, name, count):
+    state = torchvision.models.get_model(name, weights_backbone=None, num_classes=count).state_dict()
+    torch.save({"model": state}, tmp_path / "a.pth")
+    source = load_source(f"torchvision:{name}", Options(weights=tmp_path / "a.pth"))
+    torch.testing.assert_close(source.module().model.state_dict(), state)
+    assert len(source.task.labels) == (91 if count == 91 else 0)
+
+
 @pytest.mark.full
 def test_torchvisions_segmenters_keep_a_photos_proportions(tmp_path):
     task, model = from_torchvision("lraspp_mobilenet_v3_large", tmp_path)

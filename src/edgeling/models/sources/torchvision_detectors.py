@@ -1,6 +1,7 @@
 """torchvision's detectors, from an image that is already resized and normalized to its boxes."""
 
 import copy
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from ..randomize import randomize
 
 # The height and width of the example for a dynamic size. It is small, since export and the check run the model on it.
 _EXAMPLE_SIZE = (200, 264)
+_USUAL_CLASSES = 91
 
 # By the end of a last layer's path: the mean and the standard deviation that its results get with random weights.
 # Few classes' scores then pass the threshold, none is rounded to 1, and each box stays near its anchor.
@@ -47,6 +49,8 @@ class _PaddingOnly:
 class Detector(nn.Module):
     """One of torchvision's detectors, without the resizing and the normalization of its `transform`."""
 
+    checkpoint_prefix = "model."
+
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
         self.model = model
@@ -61,7 +65,7 @@ class Detector(nn.Module):
 
 
 def detector_source(
-    name: str, weights: Any, pretrained: bool, size: tuple[int, int] | None
+    name: str, weights: Any, pretrained: bool, size: tuple[int, int] | None, class_count: int | None = None
 ) -> tuple[Detector, tuple[Tensor], Any]:
     """The module, its example inputs and its `dynamic_shapes`.
 
@@ -70,7 +74,8 @@ def detector_source(
     """
     with torch.random.fork_rng(devices=()):
         torch.manual_seed(0)
-        model = models.get_model(name, weights=weights if pretrained else None, weights_backbone=None).eval()
+        chosen = weights if pretrained else None
+        model = models.get_model(name, weights=chosen, weights_backbone=None, num_classes=class_count).eval()
     detector, transform = Detector(model), model.transform
     fixed_size = transform.fixed_size and transform.fixed_size[::-1]  # torchvision has the width first.
     if fixed_size and size and tuple(size) != fixed_size:
@@ -84,6 +89,16 @@ def detector_source(
         return detector, (_clouds(static_size),), None
     sides = {axis: Dim.DYNAMIC(min=1, max=transform.max_size) for axis in (2, 3)}
     return detector, (_clouds(_EXAMPLE_SIZE),), (sides,)
+
+
+def classes_in(checkpoint: Mapping[str, Tensor], name: str) -> int | None:
+    """Their count, if it is not the usual one. A layer that scores them has some rows for each."""
+    usual = models.get_model(name, weights_backbone=None, num_classes=_USUAL_CLASSES).state_dict()
+    for key, tensor in checkpoint.items():
+        own = next((usual[end] for end in (key, key.partition(".")[2]) if end in usual), tensor)
+        if ("cls_score" in key or "classification_head" in key) and own.shape[:1] != tensor.shape[:1]:
+            return max(len(tensor) * _USUAL_CLASSES // len(own), 1)
+    return None
 
 
 def _clouds(size: tuple[int, int]) -> Tensor:

@@ -11,11 +11,12 @@ from torchvision import models
 
 from ...errors import ExportError
 from ...tasks.declarations import Detector, Photo, Segmenter
+from ..checkpoint import read_tensors
 from ..classifier import Classifier
 from ..image_comparison import Transform, unmatched_warning
 from ..preprocessing import Fit, Preprocessing
 from .source import Options, Source, chosen_size, download_error, image_source
-from .torchvision_detectors import detector_source
+from .torchvision_detectors import classes_in, detector_source
 
 log = logging.getLogger(__name__)
 
@@ -78,8 +79,12 @@ def _find(spec: str) -> tuple[str, Any]:
 
 def _detector(spec: str, name: str, weights: Any, options: Options) -> Source:
     options.refuse("a detector, which takes one image at a time", "max_batch", "max_length")
+    labels = tuple(weights.meta["categories"])
+    if count := options.weights and classes_in(read_tensors(options.weights), name):
+        log.info(f"The checkpoint has {count} classes, so the file gets no labels.")
+        labels = ()
     try:
-        module, inputs, dynamic_shapes = detector_source(name, weights, options.pretrained, options.image_size)
+        module, inputs, dynamic_shapes = detector_source(name, weights, options.pretrained, options.image_size, count)
     except ExportError:
         raise
     except Exception as error:
@@ -90,7 +95,6 @@ def _detector(spec: str, name: str, weights: Any, options: Options) -> Source:
         inputs, dynamic_shapes = (torch.nn.functional.interpolate(inputs[0], size, mode="bilinear"),), None
     if dynamic_shapes:
         photo = replace(photo, fit="scale", resize=transform.min_size[-1], longest=transform.max_size)
-    labels = tuple(weights.meta["categories"])
     return Source(module, inputs, {}, dynamic_shapes, Classifier(labels=labels), task=Detector(photo, labels))
 
 

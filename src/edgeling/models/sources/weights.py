@@ -28,6 +28,8 @@ def _namings(state: State, module: nn.Module) -> Iterator[State]:
     yield state
     bare = {_WRAPPERS.sub("", name): tensor for name, tensor in state.items()}
     yield bare
+    if prefix := getattr(module, "checkpoint_prefix", ""):  # A wrapper of ours, around the user's model.
+        yield {prefix + name: tensor for name, tensor in bare.items()}
     home = type(module).__module__
     if home.startswith("timm.") and (rename := getattr(sys.modules[home], "checkpoint_filter_fn", None)):
         try:
