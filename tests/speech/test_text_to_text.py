@@ -40,10 +40,10 @@ def saved(folder, family, **settings):
 @torch.no_grad()
 def test_greedy_tokens_are_transformers(tmp_path, family, settings):
     model, path = saved(tmp_path, family, **settings), tmp_path / "m.pte"
-    edgeling("export", f"hf:{tmp_path}", "--max-length", 40, "--max-context", 30, "--max-batch", 2, "-o", path)
+    language.export(f"hf:{tmp_path}", max_context=30).save(path)
     forced = len(settings)
     generator = language.load(path)
-    for length in (40, 1, 9):
+    for length in (48, 1, 9):
         prompt = torch.randint(3, 64, (1, length))
         expected = model.generate(prompt, max_new_tokens=24 + forced, eos_token_id=[], do_sample=False)
         found = generator.generate(prompt[0].tolist(), max_tokens=24, ignore_eos=True)
@@ -78,9 +78,32 @@ def test_settings_that_are_not_followed_are_named(tmp_path, caplog):
 
 def test_a_decoder_that_disagrees_is_left_out_by_name(tmp_path, caplog, monkeypatch):
     saved(tmp_path, "t5")
-    monkeypatch.setattr(CachedDecoder, "_masks", lambda _: {})  # It then attends to what a longer source left.
+    monkeypatch.setattr(CachedDecoder, "_masks", lambda _: {})  # It then attends to the empty rows too.
     assert not load_source(f"hf:{tmp_path}", Options()).methods
     assert "only the encoder of this model of the family 't5'" in caplog.text and "differ from" in caplog.text
+    with pytest.raises(ExportError, match="cannot generate"):
+        language.export(f"hf:{tmp_path}")
+
+
+@pytest.mark.full
+def test_a_decoder_that_cannot_be_compiled_is_left_out(tmp_path, monkeypatch):
+    def forward(self, tokens, start):
+        return cached(self, tokens, start) * (1 if start >= 0 else 2)
+
+    saved(tmp_path, "bart")
+    cached = CachedDecoder.forward
+    monkeypatch.setattr(CachedDecoder, "forward", forward)
+    edgeling("export", f"hf:{tmp_path}", "--max-batch", 1, "--max-length", 1, "-o", tmp_path / "m.pte")
+    assert list(library.load(tmp_path / "m.pte").methods) == ["forward"]
+
+
+def test_a_checkpoint_without_its_decoder_gives_the_encoder(tmp_path, caplog):
+    model = saved(tmp_path, "bart")
+    model.save_pretrained(
+        tmp_path, state_dict={k: v for k, v in model.state_dict().items() if "decoder.layers" not in k}
+    )
+    assert not load_source(f"hf:{tmp_path}", Options()).methods
+    assert "family 'bart'" in caplog.text and "lacks some of its weights" in caplog.text
 
 
 def test_a_target_of_fixed_sizes_gets_the_encoder(tmp_path, caplog):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..catalog import DEFAULT_TARGET
 from ..errors import ExportError
+from ..format.language import KEY
 
 if TYPE_CHECKING:
     from ..compiler import Program
@@ -27,15 +28,32 @@ def export(
 ) -> Program:
     """Compile `hf:REPO_OR_DIR`, or `llama` with a checkpoint and its params.json, as `edgeling export` does."""
     from ..exporting import Job, run_job
+    from ..models.language.repository import Repository
     from ..models.language.source import load_language_model
-    from ..models.sources import ModelSpec
+    from ..models.sources import ModelSpec, Options, Source, load_source
     from ..targets import resolve
 
     if not isinstance(model, str) or not (model == "llama" or model.startswith("hf:")):
         raise ExportError(f"expected 'hf:REPO_OR_DIR' or 'llama', but got {model!r:.80}. Name the model so.")
+    spec = ModelSpec.parse(model)
+
+    def load() -> Source:
+        if spec.is_language_model or not Repository(spec.name).holds_encoder_decoder():
+            return load_language_model(model, max_context, checkpoint, params, tokenizer, cache=cache)
+        if any(option is not None for option in (checkpoint, params, tokenizer, cache)):
+            raise ExportError(
+                f"{model} has an encoder and a decoder, so it takes only max_context. Leave the rest out."
+            )
+        source = load_source(spec, Options(max_context=max_context))
+        if KEY not in source.named_data:
+            raise ExportError(
+                f"{model} cannot generate from a text. The command `edgeling export` takes what it can do."
+            )
+        return source
+
     job = Job(
-        load=lambda: load_language_model(model, max_context, checkpoint, params, tokenizer, cache=cache),
+        load=load,
         target=resolve(target),
-        quantize=ModelSpec.parse(model).recipe_name(quantize) if isinstance(quantize, str) else quantize,
+        quantize=spec.recipe_name(quantize) if isinstance(quantize, str) else quantize,
     )
     return run_job(job).program

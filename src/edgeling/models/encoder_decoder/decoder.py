@@ -61,12 +61,10 @@ class CachedDecoder(nn.Module):
     def remember(self, encoded: Tensor) -> None:
         """Computes cross-attention's keys and values. The rest of that first step is unused, and so is not compiled."""
         computed = _first_step(self.model, encoded).cross_attention_cache.layers
+        unused_rows = self._encoded_shape[1] - encoded.shape[1]
         for layer, new in zip(self.source, computed, strict=True):
             for kept, rows in ((layer.keys, new.keys), (layer.values, new.values)):
-                if self.source_varies:
-                    kept.index_copy_(2, torch.arange(encoded.shape[1]), rows)
-                else:
-                    kept.copy_(rows)
+                kept.copy_(nn.functional.pad(rows, (0, 0, 0, unused_rows)) if self.source_varies else rows)
         if self.source_varies:
             self.source_length.fill_(encoded.shape[1])
 

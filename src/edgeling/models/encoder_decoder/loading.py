@@ -19,11 +19,17 @@ _CLASS_NAMES = {**MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES, _WHISPER: "Whisp
 _USUAL_CONTEXT = 512
 
 
-def generating_class(config: Any) -> Any:
-    """None unless the model was saved with the head that writes text."""
-    name = _CLASS_NAMES.get(config.model_type)
-    is_saved_so = config.is_encoder_decoder and name is not None and name in (config.architectures or ())
-    return getattr(transformers, str(name)) if is_saved_so else None
+def generating_class(name: str, config: Any, options: Options) -> Any:
+    """The class with the head that writes text, if the model was saved with that and the target can run it."""
+    class_name = _CLASS_NAMES.get(config.model_type, "")
+    if not config.is_encoder_decoder or class_name not in (config.architectures or ()):
+        return None
+    if Repository(name).find("modules.json"):  # sentence-transformers embeds with the encoder.
+        return None
+    if options.fixed_sizes:
+        tell_of_encoder_alone(config.model_type, "the target takes no decoder with a cache. Target cpu does.")
+        return None
+    return getattr(transformers, class_name)
 
 
 def with_decoder(name: str, model: Any, encoder_alone: Source, longest: int | None, options: Options) -> Source:

@@ -21,6 +21,7 @@ from .decoder import CachedDecoder
 log = logging.getLogger(__name__)
 
 _EXAMPLE_TOKENS = 3
+_INT8_RECIPES = ("int8-grouped", "int8-dynamic")  # The more exact first. Neither needs calibration data.
 
 
 def tell_of_encoder_alone(family: str, cause: str) -> None:
@@ -31,11 +32,9 @@ def tell_of_encoder_alone(family: str, cause: str) -> None:
 class EncoderDecoderSource(Source):
     family: str
     encoder_alone: Source
-    int8_recipes: tuple[str, ...]
-    """What int8 stands for, the best first. None of them needs calibration data."""
 
     def recipe_name(self, given: str, offered: Collection[str]) -> str:
-        return next((name for name in self.int8_recipes if given == "int8" and name in offered), given)
+        return next((name for name in _INT8_RECIPES if given == "int8" and name in offered), given)
 
     def reduced(self, cause: str) -> Source:
         tell_of_encoder_alone(self.family, cause)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from torch.export import Dim
 
 from ...errors import ExportError
@@ -33,7 +32,6 @@ def text_source(model: Any, encoder_alone: Source, repository: Repository, longe
     tokens = encoder_alone.kwargs["input_ids"][:1]
     encoded = model.get_encoder()(input_ids=tokens)[0]
     decoder = CachedDecoder(model, encoded, context, longest, source_varies=True)
-    decoder.remember(torch.ones(1, longest, encoded.shape[2]))  # A longer source must leave no trace either.
     vocabulary = require_cached_agreement(decoder, encoded, {"input_ids": tokens})
 
     settings = generation_settings(model, repository)
@@ -52,5 +50,4 @@ def text_source(model: Any, encoder_alone: Source, repository: Repository, longe
         methods={"encode": Example((tokens,), {}, lengths), "decode": decode_example(decoder, vocabulary)},
         family=model.config.model_type,
         encoder_alone=encoder_alone,
-        int8_recipes=("int8-grouped", "int8-dynamic"),
     )

@@ -65,7 +65,6 @@ def whisper_source(model: Any, encoder_alone: Source, repository: Repository) ->
         compiled_task=parts,
         family=model.config.model_type,
         encoder_alone=encoder_alone,
-        int8_recipes=("int8-grouped", "int8-dynamic"),
     )
 
 

@@ -61,6 +61,12 @@ class Repository:
             return str(named[0]).endswith(("ForCausalLM", "LMHeadModel"))
         return config.get("model_type") in FAMILIES
 
+    def holds_encoder_decoder(self) -> bool:
+        try:
+            return Settings.read(self.require("config.json")).get("is_encoder_decoder") is True
+        except ExportError:
+            return False
+
     def weight_files(self) -> list[Path]:
         for whole in ("model.safetensors", "pytorch_model.bin"):
             if path := self.find(whole):

@@ -15,7 +15,6 @@ from ...tasks.declarations import Photo
 from ..classifier import Classifier
 from ..encoder_decoder.loading import generating_class, with_decoder
 from ..encoder_decoder.source import tell_of_encoder_alone
-from ..language.repository import Repository
 from ..randomize import randomize
 from .hugging_face_tasks import Found, task_of
 from .image_processors import ImageInput, image_input
@@ -51,13 +50,15 @@ def load(name: str, options: Options) -> Source:
         transformers.logging.disable_progress_bar()
     config = _config(name)
     model_class = _model_class(name, config)
-    generator_class = generating_class(config)
-    if generator_class and options.fixed_sizes:
-        tell_of_encoder_alone(config.model_type, "the target takes no decoder with a cache. Target cpu does.")
-        generator_class = None
+    generator_class = (
+        generating_class(name, config, options) if len(modalities_taken(model_class, config)) == 1 else None
+    )
     if generator_class is None:
         options.refuse(f"hf:{name}", "max_context")
-    whole = _module(name, generator_class or model_class, config, options)
+    whole, is_complete = _module(name, generator_class or model_class, config, options)
+    if generator_class and not is_complete:
+        tell_of_encoder_alone(config.model_type, "the checkpoint lacks some of its weights.")
+    generates = generator_class is not None and is_complete
     module = whole.get_encoder() if _is_cut(model_class, config) else whole
 
     max_batch = options.max_batch or (1 if _is_detector(model_class) else MAX_BATCH)
@@ -75,8 +76,6 @@ def load(name: str, options: Options) -> Source:
     may_lack_front = _is_cut(model_class, config) and bool(examples.keys() & {"pixel_values", "input_values"})
     if may_lack_front or len(modalities_taken(model_class, config)) > 1:
         _require_to_run(name, module, examples)
-    is_embedder = "input_ids" in examples and Repository(name).find("modules.json")
-    generates = generator_class is not None and len(modalities_taken(model_class, config)) == 1 and not is_embedder
     if not generates:
         _tell_what_is_left_out(name, config, model_class, module, examples)
 
@@ -145,7 +144,8 @@ def _is_text_part(model_class: Any, config: Any) -> bool:
     return model_class.config_class is config.sub_configs.get("text_config")
 
 
-def _module(name: str, model_class: Any, config: Any, options: Options) -> Any:
+def _module(name: str, model_class: Any, config: Any, options: Options) -> tuple[Any, bool]:
+    """The model, and whether the checkpoint had all of its tensors."""
     if _is_text_part(model_class, config):
         config = config.get_text_config()
     try:
@@ -159,7 +159,7 @@ def _module(name: str, model_class: Any, config: Any, options: Options) -> Any:
         raise download_error(f"hf:{name}", error, options) from error
     if missing := sorted(found.get("missing_keys", ())):
         log.warning(f"The checkpoint lacks {len(missing)} tensor(s), which are now random: {', '.join(missing[:4])}")
-    return module.eval()
+    return module.eval(), not missing
 
 
 def _require_to_run(name: str, module: Any, examples: dict[str, torch.Tensor]) -> None:

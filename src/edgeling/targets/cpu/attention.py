@@ -201,6 +201,8 @@ def _is_only_quantized(rewriter: Rewriter, value: Value) -> bool:
     def quantizes(user: Node) -> bool:
         if user.operator.name in (VIEW, PERMUTE):
             return _is_only_quantized(rewriter, user.output)
+        if user.operator.name == "edgeling.grouped_linear.default":
+            return user["residual"] is not value
         return user.operator.name in (QUANTIZE, "edgeling.quantize_rows.default")
 
     return not rewriter.is_returned(value) and all(map(quantizes, rewriter.users(value)))
