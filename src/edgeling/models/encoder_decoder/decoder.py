@@ -17,7 +17,7 @@ def _first_step(model: Any, encoded: Tensor) -> Any:
     """transformers' own cache after one token, which by then holds the keys and values of the whole source."""
     cache = transformers.EncoderDecoderCache(transformers.DynamicCache(), transformers.DynamicCache())
     token = torch.zeros(1, 1, dtype=torch.int64)
-    model(encoder_outputs=BaseModelOutput(encoded), decoder_input_ids=token, cache=cache, use_cache=True)  # type: ignore[arg-type]
+    model(encoder_outputs=BaseModelOutput(encoded), decoder_input_ids=token, cache=cache, use_cache=True)
     return cache
 
 
