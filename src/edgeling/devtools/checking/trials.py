@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
+from .graph_facts import has_state
 from .inputs import blank_inputs, is_constant, resized, varied, with_small_integers
 from .sizes import SizeChoice
 from .subject import Subject, Trial
@@ -60,7 +61,7 @@ def _first_series(subject: Subject, method: str, given: Sequence[Trial]) -> Seri
     series = list(given) or [Trial(method, blank_inputs(subject.graphs[method]), "an input of zeros")]
     if len(series) <= _VARIATIONS or all(is_constant(value) for trial in series for value in trial.inputs):
         series += variations(subject, series[0])
-    if subject.stateful and subject.graphs:
+    if method in subject.graphs and has_state(subject.graphs[method]):
         again = itertools.islice(itertools.cycle(tuple(series)), max(_CALLS_WITH_STATE - len(series), 0))
         series += [Trial(method, trial.inputs, f"call {n} in a row") for n, trial in enumerate(again, len(series) + 1)]
     return series
@@ -75,7 +76,7 @@ def _add_other_sizes(plan: Plan, subject: Subject, typical: Trial) -> None:
     graph = subject.graphs[method]
     choice = SizeChoice(graph, typical.inputs)
     plan.notes += choice.notes
-    calls = 2 if subject.stateful else 1
+    calls = 2 if has_state(graph) else 1
     for sizes in choice.chosen:
         inputs = resized(typical.inputs, graph, sizes)
         versions = (inputs, with_small_integers(inputs, min(sizes.values())))

@@ -2,8 +2,7 @@
 
 import contextlib
 import logging
-import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +12,8 @@ from torch.export import Dim
 
 from ...errors import ExportError
 from ...frontend import Example
-from ...frontend.size_watch import CONSTRAINTS_WARNING
 from ..language.agreement import reaches_last_position, require_agreement, trial_text
+from ..language.families import requiring_every_length
 from ..sources.source import Source
 from .decoder import CachedDecoder
 
@@ -40,17 +39,8 @@ class EncoderDecoderSource(Source):
         tell_of_encoder_alone(self.family, cause)
         return self.encoder_alone
 
-    @contextlib.contextmanager
-    def compiling(self) -> Iterator[None]:
-        """For other models it is a warning that some sizes will be refused. A generation needs every length."""
-        try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("error", message=CONSTRAINTS_WARNING)
-                yield
-        except UserWarning as warning:
-            if not str(warning).startswith(CONSTRAINTS_WARNING):
-                raise
-            raise ExportError(str(warning)) from None
+    def compiling(self) -> contextlib.AbstractContextManager[None]:
+        return requiring_every_length()
 
 
 def decode_example(decoder: CachedDecoder, vocabulary: int) -> Example:

@@ -16,7 +16,7 @@ def refusal_of_family(family: str, cause: str) -> ExportError:
 
 
 @contextlib.contextmanager
-def compiling_family(family: str) -> Iterator[None]:
+def requiring_every_length() -> Iterator[None]:
     """For other models it is a warning that some sizes will be refused. A generation needs every length."""
     try:
         with warnings.catch_warnings():
@@ -26,7 +26,14 @@ def compiling_family(family: str) -> Iterator[None]:
         if not str(warning).startswith(CONSTRAINTS_WARNING):
             raise
         _, *reasons, _ = str(warning).splitlines()
-        raise refusal_of_family(family, "\n".join(["its graph holds only for some lengths:", *reasons])) from None
+        raise ExportError("\n".join(["its graph holds only for some lengths:", *reasons])) from None
+
+
+@contextlib.contextmanager
+def compiling_family(family: str) -> Iterator[None]:
+    try:
+        with requiring_every_length():
+            yield
     except ExportError as error:
         error.args = refusal_of_family(family, str(error)).args
         raise
