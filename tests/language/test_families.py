@@ -8,13 +8,15 @@ import torch
 import transformers
 from cli.commands import edgeling as command
 from cli.commands import refusal
-from harness import operators
+from harness import Function, operators
 from language.tiny import save_meta
+from torch.export import Dim
 
 import edgeling
 from benchmarks.language_families import CONTEXT, FAMILIES, LEAST_SQNR, PAGE, save_tiny, sqnr_against
 from edgeling import ExportError
 from edgeling.format import read_program
+from edgeling.models.language.families import compiling_family
 from edgeling.models.language.source import load_language_model
 from edgeling.quantize import GroupWise
 from edgeling.targets import Apple
@@ -146,6 +148,18 @@ def test_a_family_that_fails_is_refused_by_name(family, cause, tmp_path):
     save_tiny(family, tmp_path, **({"window_size": 40} if family == "gpt_neo" else {}))
     with pytest.raises(ExportError, match=f"family '{family}' cannot be exported: .*{cause}"):
         export(tmp_path)
+
+
+def test_a_graph_that_would_refuse_some_lengths_is_refused():
+    def branching(tokens):
+        return tokens * 2 if tokens.shape[1] > 5 else tokens
+
+    shapes = (({1: Dim.DYNAMIC(min=1, max=8)},),)
+    with (
+        pytest.raises(ExportError, match=r"(?s)family 'odd' .* only for some lengths:\n.*5"),
+        compiling_family("odd"),
+    ):
+        edgeling.export(Function(branching), (torch.ones(1, 3),), dynamic_shapes=shapes)
 
 
 @pytest.mark.full
