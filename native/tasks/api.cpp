@@ -93,11 +93,11 @@ Status call_model(edgeling_task& task, const char* name, size_t call, Message& m
   EL_TRY(task.steps->prepare(call, inputs, message));
   for (edgeling_value& output : task.outputs) output = {};
   if (Text(name) != "decode") edgeling_reset(task.model);
-  EL_TRY(edgeling_run(task.model, method, inputs.data, inputs.size, task.outputs.data, info.output_count, error));
-  // A call that has begun to write its state may finish in spite of edgeling_cancel.
-  if (__atomic_load_n(&hosted(*task.model).cancelled, __ATOMIC_RELAXED)) {
+  // edgeling_cancel may have come since the last call, or in one that finished writing its state in spite of that.
+  if (call > 0 && __atomic_load_n(&hosted(*task.model).cancelled, __ATOMIC_RELAXED)) {
     return message.set(EDGELING_CANCELLED, "the call was cancelled.");
   }
+  EL_TRY(edgeling_run(task.model, method, inputs.data, inputs.size, task.outputs.data, info.output_count, error));
   return task.steps->take({task.outputs.data, info.output_count}, message);
 }
 

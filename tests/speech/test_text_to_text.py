@@ -11,6 +11,7 @@ from speech import tiny
 
 import edgeling as library
 from edgeling import ExportError, language
+from edgeling.devtools.summary import summarize
 from edgeling.models.encoder_decoder.decoder import CachedDecoder
 from edgeling.models.sources import Options, load_source
 
@@ -57,6 +58,8 @@ def test_greedy_tokens_are_transformers(tmp_path, family, settings):
         logits = program.method("decode")(text[:, start:end], torch.tensor([start]))
         torch.testing.assert_close(logits[0], expected[end - 1], atol=1e-3, rtol=1e-3)
 
+    weights = sum(parameter.nbytes for parameter in model.parameters())
+    assert summarize(path).constant_bytes < 1.05 * weights  # The methods share them.
     batch = {"input_ids": torch.randint(64, (2, 5)), "attention_mask": torch.tensor([[1] * 5, [1, 1, 1, 0, 0]])}
     states = program(**batch)["last_hidden_state"]
     torch.testing.assert_close(states, model.get_encoder()(**batch)[0], atol=1e-4, rtol=1e-4)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from cli.commands import edgeling
+from cli.commands import edgeling, text
 from speech import tiny
 from speech.tiny import FIRST_TIMESTAMP, RATE, TOKENS
 
@@ -215,6 +215,7 @@ def test_int8_needs_no_calibration_and_passes_its_check_and_its_bundle(repositor
     report = edgeling("export", f"hf:{repository}", "--quantize", "int8", "--check", "--bundle", "-o", path)
     assert {each["method"] for each in report["check"]["outputs"]} == {"forward", "decode"}
     assert report["task"]["name"] == "speech" and tasks.load(path)(tiny.sound(2), rate=RATE).segments
+    assert "rounded_attention" in text("inspect", path)
     edgeling("verify", path.with_suffix(".bpte"))
 
 
