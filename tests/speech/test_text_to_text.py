@@ -1,6 +1,7 @@
 """T5, BART and their kin against transformers' greedy decoding."""
 
 import logging
+import re
 
 import numpy as np
 import pytest
@@ -58,8 +59,13 @@ def test_greedy_tokens_are_transformers(tmp_path, family, settings):
         logits = program.method("decode")(text[:, start:end], torch.tensor([start]))
         torch.testing.assert_close(logits[0], expected[end - 1], atol=1e-3, rtol=1e-3)
 
-    weights = sum(parameter.nbytes for parameter in model.parameters())
-    assert summarize(path).constant_bytes < 1.05 * weights  # The methods share them.
+    # The methods share their weights, except that the encoder looks a tied table up in a copy that is not packed.
+    weights = sum(parameter.nbytes for parameter in model.parameters()) + model.get_input_embeddings().weight.nbytes
+    # Positions and padding take some room too, but less than a second copy of the encoder's projections would.
+    projections = [
+        each for name, each in model.get_encoder().named_parameters() if re.search(r"\.[qkv](_proj)?\.w", name)
+    ]
+    assert summarize(path).constant_bytes - weights < sum(each.nbytes for each in projections)
     batch = {"input_ids": torch.randint(64, (2, 5)), "attention_mask": torch.tensor([[1] * 5, [1, 1, 1, 0, 0]])}
     states = program(**batch)["last_hidden_state"]
     torch.testing.assert_close(states, model.get_encoder()(**batch)[0], atol=1e-4, rtol=1e-4)
