@@ -115,7 +115,9 @@ def _name(item: Any) -> str:
 
 def _shown(kind: tables.Kind, answer: Any, asking: Asking) -> Shown:
     if kind is tables.DETECTION:
-        lines = ["  {:6.1%}  {}  at {:z.0f}, {:z.0f} to {:z.0f}, {:z.0f}".format(x.score, _name(x), *x.box) for x in answer]
+        lines = [
+            "  {:6.1%}  {}  at {:z.0f}, {:z.0f} to {:z.0f}, {:z.0f}".format(x.score, _name(x), *x.box) for x in answer
+        ]
         threshold = DEFAULT_THRESHOLD if asking.threshold is None else asking.threshold
         return Shown({"detections": answer}, lines or [f"  no object scores above {threshold:g}"], {})
     if kind is tables.SEGMENTATION:
