@@ -21,6 +21,7 @@ Engine = Callable[[Sequence[int], int], np.ndarray]
 
 PEERS = {"int8": "Q8_0", "int4": "Q4_0"}
 PROMPT, NEW, WINDOW = 128, 64, 512
+CONTEXT, LATE_ROUNDS = 2048, 3
 
 
 def ours(path: Path, threads: int) -> Engine:
@@ -43,6 +44,22 @@ def speeds(engines: dict[Any, Engine], tokens: list[int], rounds: int) -> dict[A
         key: (statistics.median(run[0] for run in runs[1:]), statistics.median(run[1] for run in runs[1:]))
         for key, runs in found.items()
     }
+
+
+def late_speeds(engines: dict[Any, Engine], tokens: list[int]) -> dict[Any, float]:
+    """Median tokens a second once the cache holds 2,000. The engines take turns, on one text."""
+    text = list(itertools.islice(itertools.cycle(tokens), CONTEXT))
+    filled, step = 2000, (CONTEXT - 2000) // LATE_ROUNDS
+    for engine, start in itertools.product(engines.values(), range(0, filled, 250)):
+        engine(text[start : start + 250], start)
+    found: dict[Any, list[float]] = {key: [] for key in engines}
+    for first, (key, engine) in itertools.product(range(filled, CONTEXT, step), engines.items()):
+        time.sleep(0.1)
+        start = time.perf_counter()
+        for position in range(first, first + step):
+            engine(text[position : position + 1], position)
+        found[key].append(step / (time.perf_counter() - start))
+    return {key: statistics.median(runs) for key, runs in found.items()}
 
 
 def score(engine: Engine, windows: list[list[int]], expected: list[torch.Tensor]) -> tuple[float, float]:
@@ -87,7 +104,7 @@ def main() -> None:
             edgeling.language.export(f"hf:{options.model}", quantize=recipe).save(paths[recipe])
         engines[recipe, False] = ours(paths[recipe], options.threads)
         for flash in (False, True):
-            engines[peer, flash] = llama_cpp_peer.Engine(paths[peer], options.threads, WINDOW, flash)
+            engines[peer, flash] = llama_cpp_peer.Engine(paths[peer], options.threads, CONTEXT, flash)
 
     tokens = tokenizer(Path(__file__).with_name("sentences.txt").read_text()).input_ids[: PROMPT + NEW]
     exact = model(torch.tensor([tokens[:PROMPT]])).logits[0, -1].numpy()
@@ -98,16 +115,19 @@ def main() -> None:
     results: dict[str, Any] = {"bytes": {name: path.stat().st_size for name, path in paths.items()}}
     markdown = ""
     if options.rounds:
-        timed, rows = speeds(engines, tokens, options.rounds), []
+        timed, late, rows = speeds(engines, tokens, options.rounds), late_speeds(engines, tokens), []
         for recipe, peer in PEERS.items():
-            own, size = timed[recipe, False], results["bytes"][recipe]
-            best = tuple(map(max, timed[peer, False], timed[peer, True]))
+            own, size = (*timed[recipe, False], late[recipe, False]), results["bytes"][recipe]
+            best = (*map(max, timed[peer, False], timed[peer, True]), max(late[peer, False], late[peer, True]))
             limit = max(memory_speed(options.threads, size) for _ in range(8))
             results[recipe] = {"tokens_per_second": own, "peer": best, "memory_bytes_per_second": limit}
             sizes = f"{size / 1e6:.1f} / {results['bytes'][peer] / 1e6:.1f}"
             pairs = [f"{a:.0f} / {b:.0f} = {a / b:.2f}" for a, b in zip(own, best, strict=True)]
             rows.append([f"{recipe} / {peer}", sizes, *pairs, f"{own[1] * size / limit:.0%} of {limit / 1e9:.0f} GB/s"])
-        markdown += table(["Weights", "MB", "Prefill, tokens/s", "Decode, tokens/s", "Memory speed"], rows) + "\n"
+        markdown += (
+            table(["Weights", "MB", "Prefill, tokens/s", "Decode, tokens/s", "After 2,000", "Memory speed"], rows)
+            + "\n"
+        )
     for path in options.text:
         text = tokenizer(" ".join(path.read_text(errors="replace").split())[: 16 * options.tokens]).input_ids
         windows = [text[start : start + WINDOW] for start in range(0, min(len(text), options.tokens), WINDOW)]

@@ -80,7 +80,7 @@ def _find(spec: str) -> tuple[str, Any]:
 def _detector(spec: str, name: str, weights: Any, options: Options) -> Source:
     options.refuse("a detector, which takes one image at a time", "max_batch", "max_length")
     labels = tuple(weights.meta["categories"])
-    if count := options.weights and classes_in(read_tensors(options.weights), name):
+    if count := classes_in(read_tensors(options.weights), name) if options.weights else None:
         log.info(f"The checkpoint has {count} classes, so the file gets no labels.")
         labels = ()
     try:
