@@ -118,7 +118,7 @@ class Call:
             "result": {"kind": "tuple", "children": [None] * len(node.outputs)},
         }
         method = Method("forward", Graph(inputs, [node], node.outputs), interface)
-        return emit_program([method], "cpu", {}, stock=False)[0]
+        return bytes(emit_program([method], "cpu", {}, stock=False)[0])
 
     def check(self, outputs: Sequence[Tensor]) -> None:
         for actual, expected in zip(outputs, pytree.tree_leaves(self.eager()), strict=True):

@@ -10,6 +10,7 @@ import edgeling
 from edgeling.devtools import check
 from edgeling.exporting import Job, run_job
 from edgeling.models.language.source import load_language_model
+from edgeling.models.language.weights import require_memory
 from edgeling.targets import Cpu
 
 
@@ -50,3 +51,28 @@ def test_the_check_finds_a_program_that_is_not_the_quantized_model(tmp_path):
     right.model.norm.weight.data = right.model.norm.weight * -3
     (logits,) = check(program, right.model, cases).outputs
     assert logits.computes_graph and not logits.passed and logits.agreement["same_next_token"] == 0
+
+
+@pytest.mark.parametrize("layout", ["meta", "llama", "mixtral"])
+def test_a_model_that_is_streamed_gives_the_same_file(layout, tmp_path, monkeypatch):
+    """With the limits lowered, its checkpoint is read piece by piece, and all joining and packing is deferred."""
+    if layout == "meta":
+        options = {"model": "llama", **save_meta(tmp_path)}
+    else:
+        save_transformers(tmp_path, layout, tie_word_embeddings=True, num_hidden_layers=1)
+        options = {"model": f"hf:{tmp_path}"}
+    expected = edgeling.language.export(**options, max_context=16).buffer
+    monkeypatch.setattr("edgeling.models.language.checkpoint._MOST_MAPPED_BYTES", 5000)
+    monkeypatch.setattr("edgeling.ir.deferred._LEAST_BYTES", 0)
+    monkeypatch.setattr("edgeling.format.spool._MOST_BYTES_IN_MEMORY", 0)
+    assert edgeling.language.export(**options, max_context=16).buffer == expected
+
+
+def test_a_model_is_refused_if_it_cannot_fit_and_warned_of_if_it_may_not(monkeypatch, caplog):
+    monkeypatch.setattr("edgeling.models.language.weights.installed_memory_bytes", lambda: 16 * 10**9)
+    require_memory(9 * 10**9, 10**8, 2048)
+    assert not caplog.text
+    require_memory(12 * 10**9, 10**8, 2048)
+    assert "up to 19,200,000,000 bytes if it quantizes" in caplog.text
+    with pytest.raises(edgeling.ExportError, match="needs at least 16,200,000,000 bytes"):
+        require_memory(15_500_000_000, 10**8, 2048)

@@ -115,7 +115,9 @@ def _with_progress(files: list[Path]) -> Any:
 
 
 def _report(result: Result, outcome: "Outcome", outputs: "Outputs", seconds: float) -> None:
-    summary, task = outcome.summary, read_parts(outcome.program.buffer)
+    from ..compiler.program import file_of
+
+    summary, task = outcome.summary, read_parts(file_of(outcome.program).data)
     result.data = {
         "file": outputs.program if outcome.passed else None,
         "bytes": summary.file_bytes,

@@ -176,7 +176,7 @@ class EdgeProgram:
         metadata = checked_metadata(metadata, self._captured.values())
         buffer, origins = emit_program(methods, chosen.name, metadata, stock=chosen.stock, named_data=named_data)
         if isinstance(chosen, targets.LimitedTarget):
-            chosen.check(buffer, origins)
+            chosen.check(bytes(buffer), origins)
         return Program(buffer, origins, lowered.partitions, self._captured)
 
 

@@ -18,7 +18,7 @@ from ..passes.joined_linears import join_linears
 from ..tasks.declarations import Declaration
 from .edge import EdgeProgram, to_edge
 from .metadata import checked_metadata
-from .program import Program
+from .program import Program, with_finishing
 from .recipes import quantizes_recurrent_layers, quantizes_tables, recipe_for, target_for
 from .task import TaskCompiler, implied_task
 
@@ -112,4 +112,4 @@ def export(
     parts, finishing = declared.compile(edge.graphs["forward"]) if declared else (None, None)
     named_data = {**(parts.named_data() if parts else {}), **(named_data or {})}
     program = edge.lower(target, custom_operators=custom_operators).to_program(metadata=metadata, named_data=named_data)
-    return dataclasses.replace(program, _finishing=finishing)
+    return with_finishing(program, finishing)

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import ExportError
-from ..format import MANIFEST_KEY, SIGNATURE_KEY, records, write_program
+from ..format import MANIFEST_KEY, SIGNATURE_KEY, records
+from ..format.container import stream_program
+from ..format.spool import Spool, keep
 from ..format.tables import encode
 from ..ir import Method, Origin
 from .containers import container_metadata
@@ -26,7 +28,7 @@ def emit_program(
     *,
     stock: bool,
     named_data: Mapping[str, bytes] | None = None,
-) -> tuple[bytes, dict[str, list[tuple[Origin, ...]]]]:
+) -> tuple[bytes | Spool, dict[str, list[tuple[Origin, ...]]]]:
     """The file, and for each method the origins of its instructions."""
     for key, data in (named_data or {}).items():
         if not (isinstance(key, str) and isinstance(data, bytes)) or key in (SIGNATURE_KEY, MANIFEST_KEY):
@@ -55,4 +57,5 @@ def emit_program(
         MANIFEST_KEY: json.dumps(manifest, separators=(",", ":")).encode(),
     }
     blobs = list(stored.inline_blobs), list(stored.segment_blobs)
-    return write_program(plans, stored.constants, stored.initial_values, named_data, *blobs), origins
+    size, chunks = stream_program(plans, stored.constants, stored.initial_values, named_data, *blobs)
+    return keep(size, chunks), origins

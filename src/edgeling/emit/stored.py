@@ -6,13 +6,16 @@ import xxhash
 
 from ..errors import ExportError
 from ..format import records
+from ..format.container import Pending
 from ..ir import Delegation, Value
+from ..ir.deferred import computed
 from .memory import aligned
 
 _MOST_INLINE_BYTES = 2**31 - 2**27  # the tables cannot pass 2 GiB
 
 
 def _bytes_of(tensor: torch.Tensor) -> memoryview:
+    tensor = computed(tensor)
     return tensor.contiguous().reshape(-1).view(torch.uint8).numpy().data if tensor.numel() else memoryview(b"")
 
 
@@ -20,7 +23,7 @@ class StoredData:
     """Tensors' indices count from 1, as in the file."""
 
     def __init__(self) -> None:
-        self.constants: list[memoryview] = []
+        self.constants: list[Pending] = []
         self.initial_values: list[memoryview] = []
         self.state_bytes = 0
         self.inline_blobs: dict[bytes, int] = {}
@@ -33,11 +36,10 @@ class StoredData:
         return bool(self._states)
 
     def constant(self, tensor: torch.Tensor) -> int:
-        """Equal bytes are stored once."""
-        data = _bytes_of(tensor)
-        index = self._by_digest.setdefault(xxhash.xxh3_128_digest(data), len(self.constants) + 1)
+        """Equal bytes are stored once. They are not kept, since the tensor may be a deferred one."""
+        index = self._by_digest.setdefault(xxhash.xxh3_128_digest(_bytes_of(tensor)), len(self.constants) + 1)
         if index > len(self.constants):
-            self.constants.append(data)
+            self.constants.append(Pending(tensor.nbytes, lambda: _bytes_of(tensor)))
         return index
 
     def state(self, value: Value, initial: torch.Tensor, *, store_zeros: bool) -> tuple[int, int]:

@@ -85,7 +85,7 @@ def run_job(job: Job) -> Outcome:
         source = source.reduced(str(error))
         program = _compile(job, source, recipe)
     if source.task is not None:
-        source = replace(source, compiled_task=read_parts(program.buffer))
+        source = replace(source, compiled_task=read_parts(file_of(program).data))
         own_calls = _given_calls(job, source)
     summary = summarize(file_of(program))
 

@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 
@@ -17,19 +18,21 @@ def _replace(target: Path, temporary: Path) -> None:
         raise
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes | bytearray | memoryview) -> None:
+def write_atomically(path: str | os.PathLike[str], data: bytes | bytearray | memoryview | Iterable[bytes]) -> None:
     """Write beside the file, then rename. A running model that has mapped the old file keeps it.
 
     Windows refuses to replace such a file.
     """
+    chunks = [data] if isinstance(data, bytes | bytearray | memoryview) else data
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be replaced
-        Path(path).write_bytes(data)
+        with open(path, "wb") as file:
+            file.writelines(chunks)
         return
     target = Path(os.path.realpath(path))
     temporary = target.with_name(f".edgeling-{secrets.token_hex(6)}.tmp")
     try:
         with open(temporary, "xb") as file:
-            file.write(data)
+            file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():

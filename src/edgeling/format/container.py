@@ -5,7 +5,7 @@ import mmap
 import os
 import struct
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,13 +23,28 @@ _ALIGNMENT = 64
 _HEADER_OFFSET = 8  # it follows the root table's offset and the identifier
 _HEADER = struct.Struct("<4sIQQQ")  # magic, its own length, the tables' size, the segments' base and size
 _TRAILER = struct.Struct("<8sII")  # magic, the format's version, zero; the checksum follows
+_CHECKSUM = struct.Struct("<Q")
 
 Chunk = bytes | bytearray | memoryview
 
 
-def _concatenate(groups: Sequence[Sequence[Chunk]]) -> tuple[list[Chunk], list[records.Segment]]:
+@dataclass(frozen=True)
+class Pending:
+    """A chunk that is made only when its turn comes to be written."""
+
+    size: int
+    make: Callable[[], Chunk]
+
+    def __len__(self) -> int:
+        return self.size
+
+
+Piece = Chunk | Pending
+
+
+def _concatenate(groups: Sequence[Sequence[Piece]]) -> tuple[list[Piece], list[records.Segment]]:
     """The groups' chunks with padding that aligns each group, and where each lies."""
-    chunks: list[Chunk] = []
+    chunks: list[Piece] = []
     places, end = [], 0
     for group in groups:
         padding = bytes(-end % _ALIGNMENT)
@@ -46,23 +61,33 @@ def _format_version(plans: Sequence[records.ExecutionPlan]) -> int:
     return 2 if owns_state else 1
 
 
-def write_program(
+def _with_checksum(pieces: Sequence[Piece]) -> Iterator[Chunk]:
+    import xxhash  # only writing needs it, and a device only reads
+
+    checksum = xxhash.xxh64()
+    for piece in pieces:
+        chunk = piece.make() if isinstance(piece, Pending) else piece
+        checksum.update(chunk)
+        yield chunk
+    yield _CHECKSUM.pack(checksum.intdigest())
+
+
+def stream_program(
     plans: Sequence[records.ExecutionPlan],
-    constants: Sequence[Chunk],
+    constants: Sequence[Piece],
     initial_values: Sequence[Chunk],
     named_data: Mapping[str, Chunk],
     inline_blobs: Sequence[bytes] = (),
     segment_blobs: Sequence[bytes] = (),
-) -> bytes:
-    """A whole file. A tensor's `data_index` is its position among the constants or the initial values, from 1.
+) -> tuple[int, Iterator[Chunk]]:
+    """A whole file's size, and its chunks.
 
-    A delegate's index is the position of its blob in one of the two lists, from 0.
+    A tensor's `data_index` is its position among the constants or the initial values, from 1. A delegate's index is
+    the position of its blob in one of the two lists, from 0.
     """
-    import xxhash  # only writing needs it, and a device only reads
+    segments: list[Sequence[Piece]] = [[blob] for blob in segment_blobs]
 
-    segments: list[Sequence[Chunk]] = [[blob] for blob in segment_blobs]
-
-    def add_segment(tensors: Sequence[Chunk]) -> records.Subsegments:
+    def add_segment(tensors: Sequence[Piece]) -> records.Subsegments:
         chunks, places = _concatenate([[tensor] for tensor in tensors])
         segments.append(chunks if any(map(len, chunks)) else [bytes(_ALIGNMENT)])
         return records.Subsegments(len(segments) - 1, (0, *(place.offset for place in places)))
@@ -80,11 +105,19 @@ def write_program(
     # The header goes between the identifier and the tables, so the offset of the root table grows by its size.
     struct.pack_into("<I", tables, 0, struct.unpack_from("<I", tables)[0] + _HEADER.size)
     tables[_HEADER_OFFSET:_HEADER_OFFSET] = _HEADER.pack(b"eh00", _HEADER.size, size, base, sum(map(len, body)))
-    chunks = [tables, bytes(base - size), *body, _TRAILER.pack(b"EDGELING", _format_version(plans), 0)]
-    checksum = xxhash.xxh64()
-    for chunk in chunks:
-        checksum.update(chunk)
-    return b"".join([*chunks, struct.pack("<Q", checksum.intdigest())])
+    pieces = [tables, bytes(base - size), *body, _TRAILER.pack(b"EDGELING", _format_version(plans), 0)]
+    return sum(map(len, pieces)) + _CHECKSUM.size, _with_checksum(pieces)
+
+
+def write_program(
+    plans: Sequence[records.ExecutionPlan],
+    constants: Sequence[Chunk],
+    initial_values: Sequence[Chunk],
+    named_data: Mapping[str, Chunk],
+) -> bytes:
+    """A small file without delegates, in one piece."""
+    _, chunks = stream_program(plans, constants, initial_values, named_data)
+    return b"".join(chunks)
 
 
 def _segment_base(data: memoryview) -> int:

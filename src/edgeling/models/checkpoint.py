@@ -34,11 +34,15 @@ def _read_safetensors(path: Path) -> State:
         raise ExportError(f"cannot read {path}, a damaged safetensors file: {error}. Copy it again.") from error
 
 
+def _is_torch_archive(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and path.suffix != ".safetensors"  # Given a path, torch trusts its suffix.
+
+
 def _read_pickle(path: Path) -> Any:
     try:
         # Training scripts, timm's among them, store their arguments beside the weights. A Namespace is plain data.
         with torch.serialization.safe_globals([argparse.Namespace]), warnings.catch_warnings(action="ignore"):
-            if zipfile.is_zipfile(path) and path.suffix != ".safetensors":  # Given a path, torch trusts its suffix.
+            if _is_torch_archive(path):
                 return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
             with path.open("rb") as file:
                 return torch.load(file, map_location="cpu", weights_only=True)
@@ -62,13 +66,21 @@ def _named_tensors(content: Any) -> State:
     return {key: value for key, value in content.items() if isinstance(key, str) and isinstance(value, torch.Tensor)}
 
 
-def read_tensors(path: Path) -> State:
+def _read_start(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            start = file.read(9)
+            return file.read(9)
     except OSError as error:
         raise ExportError(f"cannot read the weights {path}: {error.strerror}. Check the path.") from error
-    content = _read_safetensors(path) if _is_safetensors(start) else _read_pickle(path)
+
+
+def is_mapped(path: Path) -> bool:
+    """Whether `read_tensors` leaves the tensors in the file until they are used."""
+    return _is_safetensors(_read_start(path)) or _is_torch_archive(path)
+
+
+def read_tensors(path: Path) -> State:
+    content = _read_safetensors(path) if _is_safetensors(_read_start(path)) else _read_pickle(path)
     state = _named_tensors(content)
     if not state:
         raise ExportError(f"{path} holds no tensors by name, either bare or under 'state_dict'. {_CURE}")

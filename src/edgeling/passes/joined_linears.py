@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from ..ir import Graph, Node, Replacement, Rewriter, TensorType, Value, constant, rewrite, rule
+from ..ir.deferred import defer
 from ..ir.patterns import op, tensor
 from .caches import writes_a_cache
 from .nodes import VIEW, are_floats, slice_of
@@ -46,7 +47,7 @@ def _identity(layer: Node) -> Any:
 
 
 def _joined_constants(group: _Group) -> tuple[Value, Value | None]:
-    weight = constant(torch.cat([layer["weight"].data for layer in group]), group[0]["weight"].name)
+    weight = constant(defer(torch.cat, [layer["weight"].data for layer in group]), group[0]["weight"].name)
     if all(layer["bias"] is None for layer in group):
         return weight, None
     columns = [layer["weight"].shape[0] for layer in group]

@@ -1,6 +1,7 @@
 """Giving a decoder its weights, once they are known to fit it and the machine."""
 
 import dataclasses
+import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -8,13 +9,18 @@ import torch
 from torch import nn
 
 from ...errors import ExportError
+from ...ir.deferred import computed
 from ...runtime.host import installed_memory_bytes
 from .architecture import Architecture
 from .decoder import Decoder
 
+log = logging.getLogger(__name__)
+
 MISFIT_CURE = "Give the parameters that belong to this checkpoint."
 FLOATS = (torch.float32, torch.bfloat16, torch.float16, torch.float64)
 _MOST_CACHE_BYTES = 15 * 2**30  # By default the runtime refuses a program that needs over 16 GiB.
+_LEAST_OWN_BYTES, _MOST_OWN_BYTES = 500_000_000, 1_000_000_000  # For Python, PyTorch and the graphs.
+_MOST_SHARE_OF_WEIGHTS = 1.5  # The weights in float32, their quantized form, and the statistics of their inputs.
 
 
 @dataclass(frozen=True)
@@ -97,18 +103,25 @@ def _check_fit(tensors: Mapping[str, torch.Tensor], shape: Architecture, layout:
 
 
 def require_memory(weight_bytes: int, cache_bytes: int = 0, context: int = 0) -> None:
+    """Refuses what cannot fit. Once the context is known, it also warns of what may not."""
     if cache_bytes > _MOST_CACHE_BYTES:
         most = _MOST_CACHE_BYTES * context // cache_bytes
         raise ExportError(
             f"a cache for {context} tokens takes {cache_bytes:,} bytes, and the limit is "
             f"{_MOST_CACHE_BYTES:,}. Pass --max-context {most} or less."
         )
-    needed = weight_bytes + 2 * cache_bytes
+    needed = weight_bytes + 2 * cache_bytes + _LEAST_OWN_BYTES
     installed = installed_memory_bytes()
     if needed > installed:
         raise ExportError(
-            f"export needs at least {needed:,} bytes for the weights in float32 and the cache, and this machine has "
-            f"{installed:,}. Lower --max-context, or export on a larger machine."
+            f"export needs at least {needed:,} bytes for the weights in float32, the cache and itself, and this "
+            f"machine has {installed:,}. Lower --max-context, or export on a larger machine."
+        )
+    to_quantize = int(_MOST_SHARE_OF_WEIGHTS * weight_bytes) + 2 * cache_bytes + _MOST_OWN_BYTES
+    if context and to_quantize > installed:
+        log.warning(
+            f"Export may need up to {to_quantize:,} bytes if it quantizes, and more with --check. This machine has "
+            f"{installed:,}."
         )
 
 
@@ -134,7 +147,7 @@ def _settle_tie(
 
 
 def _as_float(part: _Part, tensor: torch.Tensor, shape: Architecture, layout: Layout) -> torch.Tensor:
-    tensor = tensor.detach().float()
+    tensor = computed(tensor).detach().float()
     require_finite(part.name, tensor)
     if part.rotated and layout.interleaved:
         # Our decoder pairs feature i with i + head_dim / 2, so each head's even rows go before its odd ones.
@@ -142,7 +155,7 @@ def _as_float(part: _Part, tensor: torch.Tensor, shape: Architecture, layout: La
     return tensor
 
 
-def _assemble(shape: Architecture, parameters: Mapping[str, torch.Tensor]) -> Decoder:
+def assemble(shape: Architecture, parameters: Mapping[str, torch.Tensor]) -> Decoder:
     with torch.device("meta"):
         decoder = Decoder(shape)
     for name, buffer in [*decoder.named_buffers()]:
@@ -169,7 +182,7 @@ def load_decoder(tensors: dict[str, torch.Tensor], shape: Architecture, layout: 
     for name, parts in grouped.items():
         pieces = [_as_float(part, tensors[part.name], shape, layout) for part in parts]
         parameters[name] = torch.cat(pieces) if len(pieces) > 1 else pieces[0].contiguous()
-    return _assemble(shape, parameters)
+    return assemble(shape, parameters)
 
 
 def random_decoder(shape: Architecture) -> Decoder:
@@ -183,4 +196,4 @@ def random_decoder(shape: Architecture) -> Decoder:
         is_norm = len(size) == 1
         mean, deviation = (1.0, 0.1) if is_norm else (0.0, size[1] ** -0.5)
         parameters[name] = torch.empty(size, dtype=torch.float32).normal_(mean, deviation, generator=generator)
-    return _assemble(shape, parameters)
+    return assemble(shape, parameters)

@@ -5,6 +5,7 @@ import math
 import torch
 
 from ...ir import Graph, Node, Replacement, Rewriter, Value, constant, rewrite, rule
+from ...ir.deferred import defer
 from ...ir.patterns import ANY, Pattern, number_in, op, rule_for, tensor
 from ...passes.nodes import are_floats, rebuild, viewed
 from .fusion import ACTIVATIONS, activation_of
@@ -70,7 +71,7 @@ def share_embeddings(graph: Graph) -> Graph:
         table = node["weight"].data
         if table is None or table.dtype != torch.float32 or (table.data_ptr(), (*table.shape, 1, 1)) not in tied:
             return None
-        packed = constant(pack_dense(table[:, :, None, None], 1, (1, 1)))
+        packed = constant(defer(pack_dense, table[:, :, None, None], 1, (1, 1)))
         return rewriter.call("edgeling.packed_embedding.default", node.output.type, packed, len(table), node["indices"])
 
     return rewrite(graph, [read_packed])

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ...ir import Graph, Node, Replacement, Rewriter, Value, constant, rewrite, rule
+from ...ir.deferred import defer
 from ...ops import DType
 from .weight_layout import pack_dense
 
@@ -34,7 +35,7 @@ def _fits(weights: torch.Tensor, halves: torch.Tensor) -> bool:
 def halve_weights(graph: Graph) -> Graph:
     @functools.cache
     def rounded(weight: Value) -> Value | None:
-        halves = weight.data.half()  # type: ignore[union-attr]
+        halves = defer(torch.Tensor.half, weight.data)
         return constant(halves) if _fits(weight.data, halves) else None  # type: ignore[arg-type]
 
     def halved(node: Node, weight: Value, columns: int = _LEAST_COLUMNS) -> Value:
@@ -71,7 +72,7 @@ def halve_weights(graph: Graph) -> Graph:
         table = node["weight"].data
         if table is None or table.dtype != torch.float32 or not table.numel():
             return None
-        packed = halved(node, constant(pack_dense(table[:, :, None, None], 1, (1, 1))))
+        packed = halved(node, constant(defer(pack_dense, table[:, :, None, None], 1, (1, 1))))
         if packed.dtype != DType.float16:
             return None
         return rewriter.call(_PACKED_EMBEDDING, node.output.type, packed, len(table), node["indices"])

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from ...ir import Node, Replacement, Rewriter, TensorType, Value, constant, rule
+from ...ir.deferred import defer
 from ...ir.folding import scale_outputs
 from ...ops import DType
 from .integers import runs_on_integers
@@ -16,13 +17,13 @@ from .weight_layout import pack_dense, pack_depthwise
 def _packed(layer: Layer, weights: torch.Tensor) -> Value:
     if layer.is_depthwise:
         return constant(pack_depthwise(weights))
-    return constant(pack_dense(weights, layer.groups, layer.window.dilation))
+    return constant(defer(pack_dense, weights, layer.groups, layer.window.dilation))
 
 
 def _float_arguments(layer: Layer) -> dict[str, Any]:
     weights = layer.weights.float()
     if bool((layer.scales != 1).any()):
-        weights = scale_outputs(weights, layer.scales.float())
+        weights = defer(scale_outputs, weights, layer.scales.float())
     return {
         "weight": _packed(layer, weights),
         "bias": constant(layer.bias.float()),
