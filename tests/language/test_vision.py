@@ -17,6 +17,9 @@ from PIL import Image
 import edgeling
 from edgeling import InputError
 from edgeling.decibels import sqnr
+from edgeling.models.language.source import load_language_model
+from edgeling.quantize import GroupWise
+from edgeling.quantize.groupwise.watching import NoiseCalls
 
 TEMPLATE = """<s>{% for message in messages %}{{ message.role }}:
 {%- for part in message.content %}{{ '<image>' if part.type == 'image' else ' ' + part.text }}{% endfor %}</s>
@@ -146,3 +149,8 @@ def test_another_processor_is_refused_at_export(tmp_path):
     save_model(tmp_path)
     edit_json(tmp_path / "processor_config.json", image_seq_len=9)
     assert "image processor is not implemented" in refusal("export", f"hf:{tmp_path}", "-o", tmp_path / "lm.pte")
+
+
+def test_at_four_bits_the_model_writes_text_and_the_image_is_noise(saved):
+    samples = load_language_model(f"hf:{saved[0]}", 400).own_calibration(GroupWise())
+    assert type(samples["forward"]) is list and type(samples["see"]) is NoiseCalls

@@ -9,6 +9,8 @@ from torch.export import Dim
 import edgeling
 from edgeling.frontend import evaluate
 from edgeling.quantize import GroupWise
+from edgeling.quantize.groupwise import pipeline
+from edgeling.quantize.groupwise.watching import NoiseCalls
 
 # Rounding normal weights to 16 and to 255 levels, by groups of 32, and their inputs to 255.
 LEAST_SQNR = {"int4": 20, "int8-grouped": 41}
@@ -178,3 +180,54 @@ def test_methods_and_branches_share_one_copy_of_the_weights():
     assert len(program.buffer) < 1.15 * 256 * 512 * 4.5 / 8
     with edgeling.load(program.buffer) as loaded:
         assert sqnr(loaded(x), model(x)) > 19 and torch.equal(loaded.method("branch")(-x), loaded(x))
+
+
+def correlated_rows(count, mixing):
+    """Most of their power lies in a few directions, and no feature stands out."""
+    return torch.randn(count, len(mixing)) @ mixing + 0.3 * torch.randn(count, mixing.shape[1])
+
+
+@pytest.mark.parametrize(("depth", "columns"), [(256, 64), (125, 77)])
+def test_error_feedback_lowers_the_error_on_other_inputs_like_the_samples(depth, columns):
+    layer, mixing = nn.Linear(depth, columns, bias=False).eval().requires_grad_(False), torch.randn(8, depth)
+    nn.init.normal_(layer.weight)
+    x, samples = correlated_rows(128, mixing), [(correlated_rows(128, mixing),) for _ in range(8)]
+    plain, calibrated = (edgeling.export(layer, (x,), quantize="int4", calibration=data) for data in (None, samples))
+    assert sqnr(run(calibrated, x), layer(x)) > sqnr(run(plain, x), layer(x)) + 4
+    unlike = torch.randn(128, depth)
+    assert sqnr(run(calibrated, unlike), layer(unlike)) > sqnr(run(plain, unlike), layer(unlike)) - 2
+
+
+@pytest.mark.parametrize("size", [0, 1e-30, 1e30])
+def test_samples_without_usable_moments_do_no_harm(size):
+    layer, x = nn.Linear(64, 64, bias=False).eval(), torch.randn(16, 64)
+    program = edgeling.export(layer, (x,), quantize="int4", calibration=[(x * size,)])
+    assert sqnr(run(program, x), layer(x)) > 19
+
+
+def test_noise_gives_no_feedback():
+    layer, x = nn.Linear(128, 64).eval(), correlated_rows(512, torch.randn(4, 128))
+    real, noise = (
+        edgeling.export(layer, (x,), quantize="int4", calibration=kind([(x,)])) for kind in (list, NoiseCalls)
+    )
+    assert sqnr(run(real, x), layer(x)) > sqnr(run(noise, x), layer(x)) + 3
+
+
+def test_moments_that_do_not_fit_at_once_are_taken_in_turns(monkeypatch):
+    model = nn.Sequential(*(nn.Linear(64, 64) for _ in range(5))).eval()
+    samples = [(torch.randn(32, 64),) for _ in range(3)]
+    held, watch = [], pipeline.watch
+
+    def measured_watch(graph, matrices, calls):
+        watch(graph, matrices, calls)
+        held.append(sum(matrix.moments is not None for matrix in matrices.values()))
+
+    def exported(room_for):
+        held.clear()
+        monkeypatch.setattr(pipeline, "_room_for_moments", lambda _: room_for * 4 * 64 * 64)
+        return edgeling.export(model, samples[0], quantize="int4", calibration=iter(samples)).buffer, list(held)
+
+    monkeypatch.setattr(pipeline, "watch", measured_watch)
+    whole, in_turns, without = exported(5), exported(2), exported(1)
+    assert (whole[1], in_turns[1], without[1]) == ([5], [2, 2, 1], [0])
+    assert whole[0] == in_turns[0] != without[0]

@@ -1,6 +1,8 @@
 """A causal language model of transformers, with the one method that a program has."""
 
+import contextlib
 import inspect
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -8,6 +10,7 @@ import transformers
 from torch import Tensor, nn
 
 from ...errors import ExportError
+from . import experts
 from .architecture import MOST_TOKENS_PER_CALL
 from .cache import StaticCache
 
@@ -52,3 +55,18 @@ class CachedModel(nn.Module):
         logits = self.model(input_ids=tokens, use_cache=True, return_dict=True, **options).logits
         self.cache.keep(view)
         return logits[:, -1]
+
+    @contextlib.contextmanager
+    def batch_steps(self) -> Iterator[Callable[[Tensor, int], Tensor]]:
+        """Like `forward` for one token of each of many texts, on a cache of transformers' own."""
+        options = {self._cache_parameter: transformers.DynamicCache(config=self.model.config)}
+
+        def step(tokens: Tensor, position: int) -> Tensor:
+            positions = {"position_ids": torch.full_like(tokens, position)} if self._takes_positions else {}
+            return self.model(input_ids=tokens, use_cache=True, return_dict=True, **options, **positions).logits[:, -1]
+
+        self.model.set_experts_implementation("eager")  # which computes only the experts that are chosen
+        try:
+            yield step
+        finally:
+            self.model.set_experts_implementation(experts.IMPLEMENTATION)

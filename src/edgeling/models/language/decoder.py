@@ -25,12 +25,12 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, positions: Tensor, cos: Tensor, sin: Tensor, mask: Tensor) -> Tensor:
         parts = zip(self.qkv(x).split(self.widths, dim=-1), self.widths, strict=True)
-        q, k, v = (part.view(1, x.shape[1], width // self.head_dim, self.head_dim) for part, width in parts)
+        q, k, v = (part.view(*x.shape[:2], width // self.head_dim, self.head_dim) for part, width in parts)
         q = _rotate(q.transpose(1, 2), cos, sin)
         k = _rotate(k.transpose(1, 2), cos, sin)
         keys, values = self.keys(k, positions), self.values(v.transpose(1, 2), positions)
         mixed = F.scaled_dot_product_attention(q, keys, values, attn_mask=mask, enable_gqa=True)
-        return self.output(mixed.transpose(1, 2).reshape(1, x.shape[1], self.widths[0]))
+        return self.output(mixed.transpose(1, 2).reshape(*x.shape[:2], self.widths[0]))
 
 
 class FeedForward(nn.Module):
@@ -88,4 +88,4 @@ class Decoder(nn.Module):
         x = self.embedding(tokens)
         for layer in self.layers:
             x = layer(x, positions, cos, sin, mask)
-        return self.head(self.norm(x[:, -1]))
+        return self.head(self.norm(x)[:, -1])

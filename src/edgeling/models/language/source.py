@@ -14,6 +14,7 @@ from ...quantize.groupwise import GroupWise
 from ..sources.source import Source
 from . import meta
 from .cache_rows import PRECISIONS
+from .calibration_text import calls_on_own_text, random_calls
 from .calls import call_spans
 from .carried import ProgramShape, carried_data
 from .decoder import Decoder
@@ -33,12 +34,13 @@ _TRIAL_TEXT = (
     "water to turn both of the old mills. Most of the people who live there have never seen it run dry."
 )
 _TRIAL_LENGTHS = (12, 1, 1, 9, 1, 1, 1, 1)
-_CALIBRATION_CALLS, _CALIBRATION_TOKENS = 12, 32
 
 
 @dataclass(frozen=True)
 class LanguageSource(Source):
     model: "Decoder | CachedModel"
+    opening: tuple[int, ...] = ()
+    """The token that the tokenizer puts before every text, if there is one."""
 
     @property
     def family(self) -> str | None:
@@ -53,13 +55,11 @@ class LanguageSource(Source):
         return with_transformers_paths(recipe) if is_like_our_decoder and isinstance(recipe, GroupWise) else recipe
 
     def own_calibration(self, recipe: Any) -> list[tuple[Any, ...]] | None:
-        """A group-wise recipe only looks for the large features of each layer's input, which any tokens show."""
+        """At 8 bits, a group-wise recipe only looks for large features, which any tokens show."""
         if not isinstance(recipe, GroupWise):
             return None
-        length = min(_CALIBRATION_TOKENS, self.model.chunk)
-        sizes = (_CALIBRATION_CALLS * _CALIBRATION_TOKENS // length, 1, length)
-        texts = torch.randint(self.model.vocabulary, sizes, generator=torch.Generator().manual_seed(0))
-        return [(tokens, torch.zeros(1, dtype=torch.int64)) for tokens in texts]
+        has_four_bits = 4 in (recipe.bits, recipe.embedding_bits)
+        return calls_on_own_text(self.model, self.opening) if has_four_bits else random_calls(self.model)
 
 
 def _trial_calls(shape: "Decoder | CachedModel", vocabulary: Vocabulary | None) -> list[list[Any]]:
@@ -139,4 +139,5 @@ def language_source(
         dynamic_shapes={"tokens": {1: Dim("length", min=1, max=decoder.chunk)}, "start": None} if varying else None,
         named_data=carried_data(shape, vocabulary, repository),
         samples=_trial_calls(decoder, vocabulary),
+        opening=tuple(vocabulary.tokenizer.encode("").ids[:1]) if vocabulary else (),
     )

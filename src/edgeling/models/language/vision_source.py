@@ -7,6 +7,7 @@ import torch
 
 from ...errors import ExportError
 from ...frontend import Example
+from ...quantize.groupwise.watching import NoiseCalls
 from .cached_model import CachedModel
 from .carried import ProgramShape
 from .image_steps import image_steps, read_processor
@@ -21,7 +22,7 @@ class VisionSource(LanguageSource):
     def own_calibration(self, recipe: Any) -> Any:
         if (texts := super().own_calibration(recipe)) is None:
             return None
-        return {"forward": texts, "see": [self.methods["see"].args]}
+        return {"forward": texts, "see": NoiseCalls([self.methods["see"].args])}
 
     def reduced(self, cause: str) -> "VisionSource":
         """Without `see`, its file would promise an image that it cannot take."""

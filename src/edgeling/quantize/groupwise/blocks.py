@@ -7,6 +7,7 @@ inputs are large, and the mixing spreads a group's outliers, of weights and inpu
 
 import functools
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -21,9 +22,12 @@ _CHUNK = 1 << 17  # weights at a time, which keeps the search in the cache
 _EXTREMES = (7.0, 7.5, 8.0, 8.5, 9.0)  # where a group's largest weight may fall, in steps; beyond 8 it is clipped
 
 
+def _block_bytes(bits: int) -> int:
+    return PANEL * GROUP * bits // 8 + _SCALE_BYTES
+
+
 def packed_bytes(columns: int, depth: int, bits: int) -> int:
-    block_bytes = PANEL * GROUP * bits // 8 + _SCALE_BYTES
-    return math.ceil(columns / PANEL) * math.ceil(depth / GROUP) * block_bytes
+    return math.ceil(columns / PANEL) * math.ceil(depth / GROUP) * _block_bytes(bits)
 
 
 @functools.cache
@@ -40,47 +44,70 @@ def mixed_groups(rows: Tensor) -> Tensor:
     return F.pad(rows, (0, -rows.shape[-1] % GROUP)).unflatten(-1, (-1, GROUP)) @ _hadamard()
 
 
-def _ratio(numerator: Tensor | float, denominator: Tensor) -> Tensor:
+def ratio(numerator: Tensor | float, denominator: Tensor) -> Tensor:
     """Zero where the denominator is."""
     return (numerator / denominator).nan_to_num(0, 0, 0)
 
 
+def signed_largest(groups: Tensor, dim: int) -> Tensor:
+    """Each group's weight that is farthest from zero. At 4 bits, a scale's sign puts it on the side of the level -8."""
+    low, high = groups.amin(dim, keepdim=True), groups.amax(dim, keepdim=True)
+    return torch.where(-low > high, low, high)
+
+
 def _four_bit_scales(groups: Tensor) -> Tensor:
-    """Those of least squared error. A scale's sign puts the largest weight on the side that has the level -8."""
-    low, high = groups.amin(-1, keepdim=True), groups.amax(-1, keepdim=True)
-    largest = torch.where(-low > high, low, high)
-    unit = groups * _ratio(-1, largest)
+    """Those of least squared error."""
+    largest = signed_largest(groups, -1)
+    unit = groups * ratio(-1, largest)
     best, most_explained = torch.zeros_like(largest), torch.zeros_like(largest)
     for extreme in _EXTREMES:
         levels = (unit * extreme).round_().clamp_(-8, 7)
         overlap = (levels * unit).sum(-1, keepdim=True)
-        scales = _ratio(overlap, levels.square_().sum(-1, keepdim=True))
+        scales = ratio(overlap, levels.square_().sum(-1, keepdim=True))
         explained = overlap * scales  # The part of the group's squares that these levels account for.
         best = torch.where(explained > most_explained, scales, best)
         most_explained = explained.maximum(most_explained)
     return best * -largest
 
 
-def _pack_panels(weights: Tensor, bits: int) -> Tensor:
-    groups = mixed_groups(F.pad(weights, (0, 0, 0, -len(weights) % PANEL))) / GROUP
+Rounding = Callable[[Tensor], tuple[Tensor, Tensor]]
+"""From mixed weights [columns][groups][32] to their levels in int8, and bfloat16 scales [columns][groups][1]."""
+
+
+def _nearest_levels(groups: Tensor, bits: int) -> tuple[Tensor, Tensor]:
     if bits == 4:
-        scales = _four_bit_scales(groups).bfloat16()
-        levels = (groups * _ratio(1, scales.float())).round_().clamp_(-8, 7).add_(8).to(torch.uint8)
-        halves = levels.unflatten(-1, (-1, 2, 4))
+        scales, low, high = _four_bit_scales(groups).bfloat16(), -8, 7
+    else:
+        scales, low, high = (groups.abs().amax(-1, keepdim=True) / 127).bfloat16(), -127, 127
+    return (groups * ratio(1, scales.float())).round_().clamp_(low, high).to(torch.int8), scales
+
+
+def _as_blocks(levels: Tensor, scales: Tensor, bits: int) -> Tensor:
+    if bits == 4:
+        halves = (levels + 8).view(torch.uint8).unflatten(-1, (-1, 2, 4))
         words = halves[..., 0, :] | (halves[..., 1, :] << 4)
     else:
-        scales = (groups.abs().amax(-1, keepdim=True) / 127).bfloat16()
-        levels = (groups * _ratio(1, scales.float())).round_().clamp_(-127, 127).to(torch.int8)
         words = levels.view(torch.uint8).unflatten(-1, (-1, 4))
     steps = words.unflatten(0, (-1, PANEL)).permute(0, 2, 3, 1, 4).flatten(2)
     by_panel = scales.view(torch.uint8).unflatten(0, (-1, PANEL)).transpose(1, 2).flatten(2)
     return torch.cat((steps, by_panel), -1)
 
 
+def pack_rounded(weights: Tensor, factors: Tensor, bits: int, rounding: Rounding, columns_at_once: int) -> Tensor:
+    """From [columns][depth] to [panels][groups][block]. `columns_at_once` is a multiple of a panel's."""
+    columns, depth = weights.shape
+    shape = (math.ceil(columns / PANEL), math.ceil(depth / GROUP), _block_bytes(bits))
+    packed = torch.empty(shape, dtype=torch.uint8)
+    for part, panels in zip(weights.split(columns_at_once), packed.split(columns_at_once // PANEL), strict=True):
+        groups = mixed_groups(F.pad(part.float() / factors, (0, 0, 0, -len(part) % PANEL))).div_(GROUP)
+        panels.copy_(_as_blocks(*rounding(groups), bits))
+    return packed
+
+
 def pack(weights: Tensor, factors: Tensor, bits: int) -> Tensor:
-    """From [columns][depth] to [panels][groups][block]."""
-    columns = max(_CHUNK // (weights.shape[1] * PANEL), 1) * PANEL
-    return torch.cat([_pack_panels(part.float() / factors, bits) for part in weights.split(columns)])
+    """With each weight at its nearest level."""
+    columns_at_once = max(_CHUNK // (weights.shape[1] * PANEL), 1) * PANEL
+    return pack_rounded(weights, factors, bits, functools.partial(_nearest_levels, bits=bits), columns_at_once)
 
 
 def unpack(packed: Tensor) -> Tensor:

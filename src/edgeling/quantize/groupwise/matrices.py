@@ -59,11 +59,20 @@ class Matrix:
     is_embedding: bool = False
     rows_seen: int = 0
     input_squares: Tensor | float = 0.0
+    keeps_moments: bool = False
+    moments: Tensor | None = None
+    """The sum of x^T x over the rows of inputs."""
 
-    def observe(self, inputs: Tensor) -> None:
+    @property
+    def moment_bytes(self) -> int:
+        return torch.float32.itemsize * self.weights.shape[1] ** 2
+
+    def observe(self, inputs: Tensor, is_noise: bool = False) -> None:
         rows = inputs.reshape(-1, inputs.shape[-1]).float()
         self.rows_seen += len(rows)
         self.input_squares += rows.square().sum(0, dtype=torch.float64).nan_to_num(0, 0, 0)
+        if self.keeps_moments and len(rows) and not is_noise:
+            self.moments = rows.T @ rows if self.moments is None else self.moments.addmm_(rows.T, rows)
 
     def factors(self) -> Tensor:
         """For each input feature, what its weights are divided by, and its inputs multiplied by.

@@ -3,15 +3,13 @@
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-import torch
 from torch.export import ExportedProgram
 
 from ...errors import ExportError
-from ...frontend import evaluate, trees
 from ...frontend.recapture import example_of
 from ...ir import Graph, Node, Replacement, Rewriter, Rule, TensorType, Value, constant, rewrite, rule
 from ...ir.torch_defaults import standard_defaults
@@ -20,13 +18,15 @@ from ..pipeline import samples_by_method
 from ..report import Report, listed, measured_on, output_names
 from ..samples import flat_samples
 from ..sensitivity import sqnr_by_output
-from . import blocks, references
+from . import blocks, error_feedback, references
 from .matrices import EMBEDDING, Matrix, use_of
 from .recipe import GroupWise
+from .watching import ContinuedCalls, NoiseCalls, in_turns, run, watch
 
 _POOR_SQNR = {4: 8.0, 8: 15.0}  # In decibels, by the bits of a weight.
 _MOST_SAMPLES = 64
 _FLOAT_BYTES = 4
+_LEAST_ROOM_FOR_MOMENTS, _SHARE_FOR_MOMENTS = 2**27, 0.15  # In bytes, and of the weights in float32.
 
 
 def quantize_graphs(
@@ -40,15 +40,18 @@ def quantize_graphs(
     kept = {use.key for use in map(use_of, float_layers) if use}
     chosen = _choose(_find_matrices(graphs.values()), recipe)
     chosen = {key: matrix for key, matrix in chosen.items() if key not in kept}
-    first_samples = {}
-    for name, samples in samples_by_method(programs, calibration).items():
-        flat = () if samples is None else flat_samples(programs[name].module(), samples)
-        first_samples[name] = _observe(graphs[name], chosen, itertools.islice(flat, _MOST_SAMPLES))
-    replace = _replacing_rule({key: _quantize(matrix, recipe) for key, matrix in chosen.items()})
+    given = samples_by_method(programs, calibration)
+    samples = {name: _flat(programs[name], each) for name, each in given.items() if each is not None}
+    packed: dict[Any, tuple[Value, Value]] = {}
+    for turn in in_turns(chosen, lambda matrix: _bits(matrix, recipe) == 4, _room_for_moments(chosen)):
+        for name, calls in samples.items():
+            watch(graphs[name], turn, calls)
+        packed |= {key: _quantize(matrix, recipe) for key, matrix in turn.items()}
+    replace = _replacing_rule(packed)
     quantized = {name: rewrite(graph, [replace]) for name, graph in graphs.items()}
     reports = {}
     for name, graph in graphs.items():
-        exported, sample = programs[name], first_samples.get(name)
+        exported, sample = programs[name], next(iter(samples.get(name, ())), None)
         sqnr = _measure(graph, quantized[name], sample or example_of(exported), output_names(exported))
         reports[name] = _report(graph, quantized[name], sqnr, measured_on(exported, 1 if sample else 0), recipe)
     return quantized, reports
@@ -104,27 +107,18 @@ def _choose(matrices: dict[Any, Matrix], recipe: GroupWise) -> dict[Any, Matrix]
     return {key: matrix for key, matrix in matrices.items() if key not in kept and shrinks(matrix)}
 
 
-@standard_defaults()
-def _run(graph: Graph, sample: Sequence[Any], observe: Callable[[Node, Any], None] | None = None) -> list[Any]:
-    """From the initial state, and on copies, since a model may change its inputs."""
-    return evaluate(graph, trees.map_only(torch.Tensor, torch.clone, list(sample)), observe=observe)
+def _flat(program: ExportedProgram, samples: Iterable[Any]) -> list[list[Any]]:
+    """As a list, since each turn runs them again."""
+    flat = flat_samples(program.module(), samples)
+    if isinstance(samples, ContinuedCalls | NoiseCalls):
+        return type(samples)(flat)
+    return list(itertools.islice(flat, _MOST_SAMPLES))
 
 
-def _observe(graph: Graph, matrices: dict[Any, Matrix], samples: Iterable[list[Any]]) -> list[Any] | None:
-    """Returns the first sample."""
-
-    def observe(node: Node, look_up: Callable[[Value], Any]) -> None:
-        if node.operator.name != EMBEDDING and (use := use_of(node)) and use.key in matrices:
-            matrices[use.key].observe(look_up(use.input))
-
-    first = None
-    for index, sample in enumerate(samples):
-        try:
-            _run(graph, sample, observe)
-        except (RuntimeError, IndexError) as error:
-            raise ExportError(f"the model fails on calibration sample {index}: {error}. Check that sample.") from error
-        first = first or sample
-    return first
+def _room_for_moments(matrices: dict[Any, Matrix]) -> int:
+    """All of a model's moments together are about as large as its weights."""
+    weight_bytes = _FLOAT_BYTES * sum(matrix.weights.numel() for matrix in matrices.values())
+    return max(_LEAST_ROOM_FOR_MOMENTS, int(_SHARE_FOR_MOMENTS * weight_bytes))
 
 
 @standard_defaults()
@@ -132,7 +126,12 @@ def _quantize(matrix: Matrix, recipe: GroupWise) -> tuple[Value, Value]:
     factors, name = matrix.factors(), matrix.names[0]
     if not bool(factors.isfinite().all()):
         raise ExportError(f"the weights of '{name}' hold NaN or infinity. Repair them, or keep that module in float.")
-    return constant(blocks.pack(matrix.weights, factors, _bits(matrix, recipe)), name), constant(factors)
+    moments, matrix.moments = matrix.moments, None  # The next turn needs their memory.
+    if moments is None:
+        packed = blocks.pack(matrix.weights, factors, _bits(matrix, recipe))
+    else:
+        packed, factors = error_feedback.pack(matrix.weights, factors, moments, matrix.rows_seen)
+    return constant(packed, name), constant(factors)
 
 
 def _replacing_rule(packed: dict[Any, tuple[Value, Value]]) -> Rule:
@@ -155,7 +154,7 @@ def _replacing_rule(packed: dict[Any, tuple[Value, Value]]) -> Rule:
 
 def _measure(graph: Graph, quantized: Graph, sample: Sequence[Any], names: Sequence[str]) -> dict[str, float]:
     try:
-        expected, actual = _run(graph, sample), _run(quantized, sample)
+        expected, actual = run(graph, sample), run(quantized, sample)
     except (RuntimeError, IndexError):  # a saved program has no example, and zeros may not suit it
         return {}
     return {names[index]: figure for index, figure in sqnr_by_output([expected], [actual], names).items()}
