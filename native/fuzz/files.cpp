@@ -65,6 +65,7 @@ struct Call {
     const Status status = edgeling_run(model, index, inputs, info.input_count, outputs, info.output_count, &error);
     running->instructions.size = info.instruction_count;
     running = nullptr;
+    edgeling_time_instructions(model, index, nullptr);
     free(nanoseconds);
     if (status != kOk && !error.message[0]) abort();  // Every refusal has its reason.
     for (size_t i = 0; status == kOk && i < info.output_count; ++i) read_all(outputs[i]);
