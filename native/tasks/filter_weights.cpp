@@ -56,7 +56,8 @@ void FilterWeights::pick_nearest(const Axis& axis) {
 }
 
 bool FilterWeights::compute(const Axis& axis, Filter filter, Resizer resizer, int64_t alignment) {
-  const int64_t widest = filter == Filter::kNearest ? 1 : static_cast<int64_t>(2 * reach_of(axis, filter)) + 2;
+  const double span = 2 * reach_of(axis, filter) + 1e-6;  // With room for the rounding of a window's ends.
+  const int64_t widest = filter == Filter::kNearest ? 1 : static_cast<int64_t>(span) + 1;
   taps = round_up(min(widest, axis.photo), alignment);
   if (!windows.resize(axis.shown()) || !weights.assign(axis.shown() * taps, 0) || !exact_.resize(taps)) return false;
   precision = kPillowPrecision;
