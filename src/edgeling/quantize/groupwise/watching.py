@@ -11,10 +11,10 @@ from ...frontend import evaluate, trees
 from ...frontend.evaluate import Observer
 from ...ir import UPDATE, Graph, Node, Value
 from ...ir.torch_defaults import standard_defaults
-from ...passes.nodes import SLICE, VIEW
 from .matrices import EMBEDDING, Matrix, use_of
 
-_SELECT = "aten.select_copy.int"
+_VIEW = "aten.view_copy.default"
+_CUTS = ("aten.slice_copy.Tensor", "aten.select_copy.int")
 
 
 class ContinuedCalls(list[Any]):
@@ -36,9 +36,9 @@ def run(
 def _cut_of_one_row(rows: Value) -> Node | None:
     """The node that takes them, a single row, out of a tensor of such rows."""
     viewed = rows
-    while view := viewed.produced_by(VIEW):
+    while view := viewed.produced_by(_VIEW):
         viewed = view["self"]
-    cut = viewed.produced_by(SLICE, _SELECT)
+    cut = viewed.produced_by(*_CUTS)
     is_one_row = rows.tensor_type.numel == rows.shape[-1]
     return cut if cut and is_one_row and cut["self"].shape[-1] == rows.shape[-1] else None
 
