@@ -192,6 +192,7 @@ def test_a_detector_takes_a_checkpoint_with_classes_of_its_own(tmp_path, name, c
     source = load_source(f"torchvision:{name}", Options(weights=tmp_path / "a.pth"))
     torch.testing.assert_close(source.module().model.state_dict(), state)
     assert len(source.task.labels) == (91 if count == 91 else 0)
+    assert not source.classifier.labels  # Those would be taken for names of its first output's columns.
 
 
 @pytest.mark.full

@@ -95,7 +95,7 @@ def _detector(spec: str, name: str, weights: Any, options: Options) -> Source:
         inputs, dynamic_shapes = (torch.nn.functional.interpolate(inputs[0], size, mode="bilinear"),), None
     if dynamic_shapes:
         photo = replace(photo, fit="scale", resize=transform.min_size[-1], longest=transform.max_size)
-    return Source(module, inputs, {}, dynamic_shapes, Classifier(labels=labels), task=Detector(photo, labels))
+    return Source(module, inputs, {}, dynamic_shapes, task=Detector(photo, labels))
 
 
 def _segmenter(module: Any, square: Preprocessing, labels: tuple[str, ...], options: Options) -> Source:
