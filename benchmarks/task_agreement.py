@@ -17,8 +17,8 @@ import soundfile
 import transformers
 from scipy import signal
 
+from benchmarks.detection_accuracy import spread
 from edgeling import tasks
-from edgeling.models.images import IMAGE_SUFFIXES, find_files
 from edgeling.tasks.photos import open_image
 
 SENTENCES = Path(__file__).with_name("sentences.txt").read_text().splitlines()
@@ -38,16 +38,11 @@ def exported(name: str, folder: Path) -> tasks.Task:
     return tasks.load(path)
 
 
-def spread(photos: Path) -> list[Path]:
-    files = list(find_files(photos, IMAGE_SUFFIXES))
-    return files[:: max(len(files) // PHOTO_COUNT, 1)][:PHOTO_COUNT]
-
-
 def detection(name: str, task: tasks.Task, photos: Path) -> str:
     """The pipeline rounds its boxes down to whole pixels."""
     pipeline = transformers.pipeline("object-detection", name)
     same, objects, box_error, score_error = 0, 0, 0.0, 0.0
-    for path in (paths := spread(photos)):
+    for path in (paths := spread(photos, PHOTO_COUNT)):
         ours, theirs = task(path), sorted(pipeline(open_image(path)), key=lambda found: -found["score"])
         same += [found.label for found in ours] == [found["label"] for found in theirs]
         for found, wanted in zip(ours, theirs, strict=False):
@@ -114,7 +109,7 @@ def speech(name: str, task: tasks.Task, _: Path) -> str:
 
 
 def photo_classes(name: str, task: tasks.Task, photos: Path) -> str:
-    return classification("image-classification", name, task, list(map(open_image, spread(photos))))
+    return classification("image-classification", name, task, list(map(open_image, spread(photos, PHOTO_COUNT))))
 
 
 def sentiment(name: str, task: tasks.Task, _: Path) -> str:

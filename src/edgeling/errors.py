@@ -19,3 +19,8 @@ class InputError(EdgelingError):
 
 class DeviceError(EdgelingError):
     """A device cannot be reached or used."""
+
+
+def one_line(error: Exception) -> str:
+    """Another library's message, short and without its full stop, to stand inside one of ours."""
+    return " ".join(str(error).split())[:300].rstrip(".")

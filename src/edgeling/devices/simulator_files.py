@@ -16,13 +16,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..format.raw import from_raw, to_raw
-from ..runtime.library import DTYPES
+from ..runtime.library import DTYPE_CODES, DTYPES
 from .outline import MethodOutline
 from .runner_files import checked_inputs
 
 STACK_OVERFLOW = 2**32 - 1
 _KINDS = ("tensor", "none", "int", "float", "bool", "str")  # Numbered as in the C header.
-_CODES = {name: code for code, name in DTYPES.items()}
 _RESET, _OBSERVE = 1, 2  # A call's flags.
 _MOST_RANK = 16
 _MOST_INPUT_BYTES = 16 << 20
@@ -61,7 +60,7 @@ def write_call(index: int, method: MethodOutline, inputs: Sequence[Any], *, rese
             raise InputError(
                 f"input '{port.name}': the shape is {list(shape)}, but the program takes {list(port.shape)}."
             )
-        header = struct.pack("<II", _KINDS.index(port.kind), _CODES.get(str(port.dtype), 0))
+        header = struct.pack("<II", _KINDS.index(port.kind), DTYPE_CODES.get(str(port.dtype), 0))
         parts += [header, _run(struct.pack(f"<{len(shape)}q", *shape)), _run(content)]
     return b"".join(parts)
 

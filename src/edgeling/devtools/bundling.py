@@ -18,7 +18,7 @@ from ..format import records
 from ..frontend import trees
 from ..models.sources import Source
 from ..runtime import Port
-from ..runtime.library import DTYPES
+from ..runtime.library import DTYPE_CODES
 from .checking.reference import Reference
 from .checking.run import cases_by_method
 from .checking.subject import Results, Subject, Trial
@@ -29,7 +29,6 @@ from .verification import default_tolerance
 
 # For a quantized program whose cases expect the float model's outputs.
 _LOSS_MARGIN_DB, _LOWEST_DB = 6.0, 10.0
-_CODES = {name: code for code, name in DTYPES.items()}
 
 
 @dataclass(frozen=True)
@@ -200,4 +199,4 @@ def _content(value: Any, port: Port, role: str) -> Any:
             f"{role} '{port.name}' is {array.dtype.name} {list(array.shape)}, but the program has {dtype} {shape}. "
             "Give a case that fits it."
         )
-    return stored.Tensor.of(array, _CODES[dtype], dtype)
+    return stored.Tensor.of(array, DTYPE_CODES[dtype], dtype)

@@ -24,15 +24,15 @@ _IMAGENET_CROP = 224 / 256  # The share of each side that the crop keeps.
 
 
 @functools.lru_cache(maxsize=8)
-def _steps(record: bytes) -> Steps:
-    return Steps(Parts(record))
+def _steps(photo: Photo, extents: tuple[Extent, ...]) -> Steps:
+    record = input_record(ImageClassifier(replace(photo, channels_last=False)), [Layout("image", "float32", extents)])
+    return Steps(Parts(encode(record)))
 
 
 def prepare_photo(photo: Photo, extents: tuple[Extent, ...], image: Any, name: str = "") -> np.ndarray:
     """As float32 [channels, height, width], by the native code of tasks."""
-    record = input_record(ImageClassifier(replace(photo, channels_last=False)), [Layout("image", "float32", extents)])
     request = replace(image_request(IMAGE_CLASSIFICATION, image), label=name)
-    return _steps(bytes(encode(record))).inputs(request)[0][0]
+    return _steps(photo, extents).inputs(request)[0][0]
 
 
 class Preprocessing(ImageSteps):

@@ -16,6 +16,7 @@ DTYPES = {
     **dict(enumerate(("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"))),
     **{9: "complex64", 10: "complex128", 11: "bool", 15: "bfloat16", 27: "uint16"},
 }
+DTYPE_CODES = {name: code for code, name in DTYPES.items()}
 _ERROR_INPUT = 2
 ERROR_DELEGATE = 4
 

@@ -16,7 +16,6 @@ from ..errors import InputError
 from . import library as c
 
 _NUMPY_CODES = {np.dtype(name): code for code, name in c.DTYPES.items() if name != "bfloat16"}
-_CODES = {name: code for code, name in c.DTYPES.items()}
 
 
 @functools.cache
@@ -112,7 +111,7 @@ class InputSlot:
             array = array.astype(array.dtype.newbyteorder("="), order="C")
         if self.port.mutated and not array.flags.writeable:
             raise self.refuse("the model writes to it, but the array is read-only. Pass a copy.")
-        code = _NUMPY_CODES[array.dtype] if array.dtype in _NUMPY_CODES else _CODES.get(array.dtype.name)
+        code = _NUMPY_CODES[array.dtype] if array.dtype in _NUMPY_CODES else c.DTYPE_CODES.get(array.dtype.name)
         self._set_tensor(array, array.ctypes.data, (code, array.shape, [stride // width for stride in array.strides]))
 
     def _fill_tensor(self, tensor: Any, torch: Any) -> None:

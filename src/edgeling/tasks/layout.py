@@ -10,10 +10,9 @@ from ..errors import ExportError
 from ..format import task as tables
 from ..format.metadata import INTERPOLATIONS, MAX_IMAGE_PIXELS
 from ..format.task import Extent, Record
-from ..runtime.library import DTYPES
+from ..runtime.library import DTYPE_CODES
 from .declarations import Declaration, Embedder, ImageTask, Photo, TextTask, Transcriber
 
-_DTYPE_NUMBERS = {name: number for number, name in DTYPES.items()}
 _MAX_SIDE, _MAX_LENGTH, _MAX_LEADING = 1 << 20, 1 << 26, 4
 _WORDS_OF_ROLES = {"mask": ("mask",), "types": ("type", "segment"), "positions": ("position",)}
 
@@ -66,7 +65,7 @@ def _input(layout: Layout, role: str, own_rank: int) -> tables.Input:
     if not own_rank <= len(layout.extents) <= own_rank + _MAX_LEADING or "complex" in layout.dtype:
         raise ExportError(f"the task cannot make the model's input {layout}. Reshape it inside the model.")
     leading = tuple(max(extent.least, 1) for extent in layout.extents[:-own_rank])
-    return tables.Input(tables.ROLES.index(role), _DTYPE_NUMBERS[layout.dtype], leading)
+    return tables.Input(tables.ROLES.index(role), DTYPE_CODES[layout.dtype], leading)
 
 
 def _within(extent: Extent, most: int, multiple: int = 1) -> Extent:

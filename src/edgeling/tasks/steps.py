@@ -21,7 +21,6 @@ from . import structs
 from .answers import answer_of
 from .requests import COLOUR_SPACES, FORMATS, ImageRequest, Request, TextRequest
 
-_DTYPE_NUMBERS = {name: number for number, name in c.DTYPES.items()}
 _ITEMS = {
     tables.IMAGE_CLASSIFICATION: structs.Class,
     tables.TEXT_CLASSIFICATION: structs.Class,
@@ -149,7 +148,7 @@ def _native_request(request: Request) -> structs.Request:
         return structs.Request(text=ctypes.pointer(text))
     frames, channels = request.samples.shape
     audio = structs.Audio(request.samples.ctypes.data, frames * bool(channels), request.rate, channels)
-    audio.dtype = _DTYPE_NUMBERS[request.samples.dtype.name]
+    audio.dtype = c.DTYPE_CODES[request.samples.dtype.name]
     speech = structs.SpeechOptions(ctypes.sizeof(structs.SpeechOptions), request.language.encode(), request.translate)
     return structs.Request(audio=ctypes.pointer(audio), speech=ctypes.pointer(speech))
 
@@ -158,7 +157,7 @@ def _value_of(array: np.ndarray | None) -> c.Value:
     if array is None:
         return c.Value(c.NONE)
     value = c.Value(
-        c.TENSOR, _DTYPE_NUMBERS[array.dtype.name], array.ndim, data=array.ctypes.data, capacity=array.nbytes
+        c.TENSOR, c.DTYPE_CODES[array.dtype.name], array.ndim, data=array.ctypes.data, capacity=array.nbytes
     )
     value.sizes[: array.ndim] = array.shape
     return value

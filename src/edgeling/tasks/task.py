@@ -15,8 +15,6 @@ from ..format import task as tables
 from .requests import DEFAULT_THRESHOLD, request_for
 from .steps import Steps, starts_afresh
 
-NO_TASK = "the file has no task, so it takes only tensors"
-
 
 class Task:
     """Calls from several threads take turns. Each starts from the model's initial state."""
@@ -113,7 +111,10 @@ def load(source: str | os.PathLike[str] | bytes | bytearray | memoryview, **opti
     model = runtime.load(source, **options)
     try:
         if (parts := tables.read_parts(source)) is None:
-            raise ProgramError(f"{NO_TASK}. Load it with edgeling.load, or export it again with a task.")
+            raise ProgramError(
+                "the file has no task, so it takes only tensors. Load it with edgeling.load, or export it again with "
+                "a task."
+            )
         return Task(model, parts, options.get("memory_limit"))
     except BaseException:
         model.close()

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import transformers
 
-from ...errors import ExportError
+from ...errors import ExportError, one_line
 from . import experts
 from .agreement import reaches_last_position, require_agreement, trial_text, uncached_logits
 from .cache import StaticCache, bytes_per_token
@@ -23,10 +23,6 @@ from .settings import Settings
 from .weights import require_memory
 
 _UNSUPPORTED = ("quantization_config", "rope_interleaved", "dual_chunk_attention_config")
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:300].rstrip(".")
 
 
 def _special_float(record: dict[str, Any]) -> Any:
@@ -54,7 +50,7 @@ def _read_config(repository: Repository) -> Any:
         kind: Any = transformers.CONFIG_MAPPING[family]
         config = kind.from_dict(values)
     except Exception as error:
-        raise ExportError(f"config.json is not valid: {_one_line(error)}. Correct it.") from error
+        raise ExportError(f"config.json is not valid: {one_line(error)}. Correct it.") from error
     heads, key_heads = stored.get("num_attention_heads"), stored.get("num_key_value_heads")
     if isinstance(heads, int) and isinstance(key_heads, int) and key_heads > 0 and heads % key_heads:
         raise ExportError(
@@ -85,7 +81,7 @@ def _refusing(family: str, step: str) -> Iterator[None]:
         yield
     except Exception as error:
         is_ours = isinstance(error, ExportError)
-        cause = str(error) if is_ours else f"{step} fails with {type(error).__name__}: {_one_line(error)}."
+        cause = str(error) if is_ours else f"{step} fails with {type(error).__name__}: {one_line(error)}."
         raise refusal_of_family(family, cause) from error
 
 
@@ -104,7 +100,7 @@ def _load_model(repository: Repository, config: Any, pretrained: bool) -> Any:
         if isinstance(error, ExportError):
             raise
         raise ExportError(
-            f"transformers cannot fit the checkpoint to config.json: {_one_line(error)}. Copy the model again."
+            f"transformers cannot fit the checkpoint to config.json: {one_line(error)}. Copy the model again."
         ) from error
 
 

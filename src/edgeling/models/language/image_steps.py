@@ -11,7 +11,7 @@ import torch
 import transformers
 from PIL import Image
 
-from ...errors import ExportError
+from ...errors import ExportError, one_line
 from ...format import tables, task
 from ...format.language import ImageLayout, Vision
 from ...format.metadata import INTERPOLATIONS
@@ -29,7 +29,7 @@ def read_processor(repository: Repository) -> Any:
     try:
         return transformers.AutoProcessor.from_pretrained(repository.name, trust_remote_code=False)
     except Exception as error:  # It reads several files, with several libraries.
-        cause = " ".join(str(error).split())[:300].rstrip(".")
+        cause = one_line(error)
         raise ExportError(
             f"cannot read the processor of hf:{repository.name}: {type(error).__name__}: {cause}. Check that it has "
             "its tokenizer and preprocessor_config.json."

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...errors import ExportError
+from ...errors import ExportError, one_line
 from .settings import Settings
 
 FAMILIES = ("llama", "mistral", "qwen2", "qwen3")
@@ -38,7 +38,7 @@ class Repository:
                 not offline or isinstance(try_to_load_from_cache(self.name, "config.json"), str)
             ):
                 return None
-            cause = " ".join(str(error).split())[:300].rstrip(".")
+            cause = one_line(error)
             raise ExportError(
                 f"cannot load hf:{self.name}: {type(error).__name__}: {cause}. Check the name and the network."
             ) from error

@@ -12,7 +12,7 @@ from typing import Any
 
 import tokenizers
 
-from ...errors import ExportError
+from ...errors import ExportError, one_line
 from .ranked_tokens import read_ranked_tokens
 from .repository import Repository
 from .vocabulary import Vocabulary
@@ -26,7 +26,7 @@ _TOKEN_AND_RANK = re.compile(rb"[\w+/=]+ \d+\r?\n")  # A line of Llama 3's token
 
 
 def _unreadable(name: object, error: Exception) -> ExportError:
-    cause = " ".join(str(error).split())[:300].rstrip(".")
+    cause = one_line(error)
     cure = "Run: pip install sentencepiece protobuf" if isinstance(error, ImportError) else "Give a --tokenizer"
     return ExportError(f"cannot read the tokenizer of {name}: {type(error).__name__}: {cause}. {cure}.")
 

@@ -16,7 +16,7 @@ import torch
 from torch import nn
 from torch.export import Dim, ExportedProgram
 
-from ...errors import ExportError
+from ...errors import ExportError, one_line
 from ...format.task import Parts
 from ...frontend import Example, trees
 from ...runtime import Port
@@ -204,7 +204,7 @@ def _merge_branches(parent: nn.Module) -> int:
 
 
 def download_error(model: str, error: Exception, options: Options) -> ExportError:
-    cause = " ".join(str(error).split())[:300].rstrip(".")
+    cause = one_line(error)
     is_folder = os.path.isdir(model.removeprefix("hf:"))
     cure = "Check the folder's files" if is_folder else "Check the name and the network"
     if options.pretrained:
