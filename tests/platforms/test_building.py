@@ -35,6 +35,11 @@ def test_the_oldest_torch_that_is_admitted_is_the_one_that_is_tested():
     assert any(dependency.startswith(f"torch>={tested},") for dependency in PROJECT["dependencies"])
 
 
+def test_the_extra_for_transformers_brings_the_backbone_of_detr():
+    """The README exports DETR with that extra alone. The tests' own environment has timm anyway, and would not tell."""
+    assert any(requirement.startswith("timm") for requirement in PROJECT["optional-dependencies"]["transformers"])
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("system", ["aarch64-apple-darwin", "aarch64-manylinux_2_36", "x86_64-pc-windows-msvc"])
 def test_every_extra_resolves(system):
