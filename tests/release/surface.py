@@ -21,6 +21,7 @@ PUBLIC_MODULES = (
     ".devices",
     ".devtools",
     ".ir",
+    ".ir.patterns",
     ".language",
     ".partition",
     ".quantize",
