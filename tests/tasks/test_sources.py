@@ -101,6 +101,19 @@ def test_ctc_speech_also_in_windows(tmp_path):
     assert task(samples, rate=16_000).text == pipeline(samples, chunk_length_s=0.3)["text"]
 
 
+@pytest.mark.parametrize(("lacking", "warns"), [("wav2vec2.masked_spec_embed", False), ("lm_head.bias", True)])
+def test_a_missing_tensor_is_named_unless_only_training_reads_it(tmp_path, caplog, lacking, warns):
+    convolutions = {"conv_dim": (8, 8), "conv_stride": (8, 10), "conv_kernel": (16, 10)}
+    config = transformers.Wav2Vec2Config(**SMALL, **convolutions, num_conv_pos_embedding_groups=2)
+    model = transformers.Wav2Vec2ForCTC(config)
+    tensors = model.state_dict()
+    del tensors[lacking]
+    model.save_pretrained(tmp_path, state_dict=tensors)
+    transformers.Wav2Vec2FeatureExtractor().save_pretrained(tmp_path)
+    load_source(f"hf:{tmp_path}", Options())
+    assert (f"now random: {lacking}" in caplog.text) == warns
+
+
 def detr(family):
     backbone = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1], out_features=["stage2"])
     sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16}

@@ -29,6 +29,8 @@ _EXAMPLE_TOKENS, _EXAMPLE_AUDIO_SAMPLES = 16, 16_000
 _HEADS = ("Classification", "ForQuestionAnswering", "ForCTC", "Segmentation", "ForDepthEstimation")
 _DETECTOR = "ForObjectDetection"
 _LEAST_SIDE = 32
+# wav2vec 2.0 and its relatives read this tensor only in training, and their checkpoints often leave it out.
+_TRAINING_MASK = "masked_spec_embed"
 _FACTORY_CURE = "Build the model, or the part of it that you need, in a factory, and export path.py:factory."
 
 
@@ -157,7 +159,7 @@ def _module(name: str, model_class: Any, config: Any, options: Options) -> tuple
             module, found = model_class._from_config(config, dtype=torch.float32), {}
     except Exception as error:
         raise download_error(f"hf:{name}", error, options) from error
-    if missing := sorted(found.get("missing_keys", ())):
+    if missing := sorted(key for key in found.get("missing_keys", ()) if not key.endswith(_TRAINING_MASK)):
         log.warning(f"The checkpoint lacks {len(missing)} tensor(s), which are now random: {', '.join(missing[:4])}")
     return module.eval(), not missing
 
