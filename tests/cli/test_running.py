@@ -1,5 +1,6 @@
 """The commands that take a file: run, eval, bench and inspect."""
 
+import re
 import subprocess
 import sys
 import tomllib
@@ -103,6 +104,23 @@ def test_running_a_photo_does_not_import_torch(colours, tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "(1)" in done.stdout.splitlines()[1]
     assert "torch" not in {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_the_packages_that_a_bare_install_is_told_to_add_are_enough(colours, tmp_path):
+    """After `pip install --no-deps .` and NumPy, as on a device."""
+    modules = {"beautifulsoup4": "bs4", "pillow": "PIL"}
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    absent = {re.match(r"\w+", requirement)[0] for requirement in project["dependencies"]} - {"numpy"}
+
+    def run_without(packages):
+        hidden = dict.fromkeys(modules.get(package, package) for package in packages)
+        code = f"import sys; sys.modules.update({hidden}); from edgeling.cli import main; main()"
+        command = [sys.executable, "-c", code, "run", colours, paint(tmp_path / "a.png", "green")]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    advised = run_without(absent).stderr.partition("Run: pip install")[2].split()
+    done = run_without(absent - {*advised, "rich"})  # typer brings rich.
+    assert done.returncode == 0, done.stderr
 
 
 def test_the_runtimes_version_is_the_packages():

@@ -24,7 +24,7 @@ def main() -> None:
     except BrokenPipeError:
         discard(sys.stdout)
     except ModuleNotFoundError as error:
-        tell(f"error: the commands need the package {error.name}. Run: pip install typer pillow")
+        tell(f"error: the commands need the package {error.name}. Run: pip install typer pillow xxhash flatbuffers")
         sys.exit(REFUSED)
     except (OSError, MemoryError, EdgelingError) as error:
         discard(sys.stdout)
