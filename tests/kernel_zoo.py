@@ -49,6 +49,23 @@ class QuantizedLayer(nn.Module):
         return torch.convolution(x, weight, layer.bias, *window)
 
 
+class FourBitLayer(nn.Module):
+    """As ExecuTorch's 8da4w has it: levels from -8 to 7 with a bfloat16 scale for each group, on rows of 8 bits."""
+
+    def __init__(self, depth, columns, group=32, bias=True):
+        super().__init__()
+        count = columns * depth // group
+        self.shape = (columns, depth)
+        self.register_buffer("levels", torch.randint(-8, 8, (count, group), dtype=torch.int8))
+        self.register_buffer("scales", (torch.randn(count) / (4 * depth**0.5)).bfloat16().float())
+        self.register_buffer("bias", torch.randn(columns) if bias else None)
+        self.eval()
+
+    def forward(self, x):
+        weight = _ops.dequantize_per_channel(self.levels, self.scales, None, 0, -8, 7, torch.int8)
+        return F.linear(by_token(x), weight.view(self.shape), self.bias)
+
+
 def _layers():
     """Each with its input's shape."""
     yield from ((nn.Linear(5 + rows, columns), (rows, 5 + rows)) for rows in range(1, 9) for columns in (9, 32, 41, 64))
@@ -102,7 +119,24 @@ def _integers(m, image, heads, *inputs):
 
 
 def _extremes(m, *inputs):
-    return [layer(requantized(x, 1.0, -128)) for layer, x in zip(m.layers, inputs, strict=True)]
+    *images, rows = inputs
+    results = [layer(requantized(x, 1.0, -128)) for layer, x in zip(m.layers, images, strict=True)]
+    return [*results, m.four_bits(rows), m.four_bits(rows[:3])]
+
+
+def _extreme_four_bits():
+    """The layer, rows whose levels are -128 and 127 at a scale of 1, and their exact product.
+
+    In the first two columns and rows, all of a group's products are the same.
+    """
+    layer = FourBitLayer(96, 21, bias=False)
+    weights = torch.where(torch.rand(21, 96) < 0.5, -8, 7)
+    weights[0], weights[1] = -8, 7
+    layer.levels.copy_(weights.view(-1, 32))
+    layer.scales.fill_(1)
+    rows = (torch.rand(7, 96) < 0.5) * 255.0
+    rows[0], rows[1] = 255.0 * (torch.arange(96) == 95), 255
+    return layer, rows, rows @ weights.T.float()
 
 
 def _groups(m, tokens, *inputs):
@@ -143,12 +177,15 @@ def zoo(kind):
         layers = [nn.Linear(500, 20), nn.Conv2d(48, 32, 3, padding=1), nn.Conv2d(20, 20, 7, padding=3, groups=20)]
         shapes = [(7, 500), (1, 48, 16, 16), (1, 20, 8, 8)]
         levels = [torch.where(torch.rand_like(layer.weight) < 0.7, -128.0, 127.0) for layer in layers]
-        module = Function(_extremes, layers=nn.ModuleList(map(QuantizedLayer, layers, levels)))
-        result = Zoo(module, tuple((torch.rand(shape) < 0.8) * 255.0 for shape in shapes), step=0)
+        images = [(torch.rand(shape) < 0.8) * 255.0 for shape in shapes]
+        four_bits, rows, products = _extreme_four_bits()
+        module = Function(_extremes, layers=nn.ModuleList(map(QuantizedLayer, layers, levels)), four_bits=four_bits)
+        result = Zoo(module, (*images, rows), step=0)
         exact = copy.deepcopy(layers)
         for layer, weight in zip(exact, levels, strict=True):
             layer.weight, layer.bias = nn.Parameter(weight.double()), None
-        result.expected = [layer(x.double()).detach().float() for layer, x in zip(exact, result.inputs, strict=True)]
+        result.expected = [layer(x.double()).detach().float() for layer, x in zip(exact, images, strict=True)]
+        result.expected += [products, products[:3]]
         return result
     if kind == "groups":
         # The first layer shares the table, and so has 8 bits. One-hot rows are mixed into the largest levels.

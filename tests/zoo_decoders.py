@@ -2,6 +2,7 @@
 
 import torch
 from harness import Function
+from kernel_zoo import FourBitLayer, Zoo
 from torch import nn
 from torch.export import Dim
 
@@ -65,6 +66,8 @@ def programs():
     routed = [(torch.randn(3, 32), torch.randint(5, (3, 2)))]
     yield "float_experts", _experts(), routed, {}
     yield "group_wise_experts", _experts(), routed, {"quantize": "int4"}
+    four_bits = Function(lambda m, rows: m.layer(rows) + rows[:, :20], layer=FourBitLayer(64, 20))
+    yield "group_wise_rows", four_bits, [(torch.randn(5, 64),)], {}
 
 
 def _both(m, rows, choices, *call):
@@ -72,8 +75,6 @@ def _both(m, rows, choices, *call):
 
 
 def zoo(kind):
-    from kernel_zoo import Zoo
-
     torch.manual_seed(1)
     module = Function(_both, experts=_experts(), attention=_narrow_module(38))
     return Zoo(module, (torch.randn(9, 32), torch.randint(5, (9, 2)), *_call(0, 33, 38)))

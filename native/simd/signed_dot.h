@@ -1,6 +1,6 @@
 // Exact sums of products of weights and signed bytes from -127 to 127, four to a lane and 32 to a sum.
 //
-// SignedDot<4> takes bytes that hold a level plus 8, and SignedDot<8> signed bytes from -127 to 127. Each gives:
+// SignedDot<8> takes such weights. SignedDot<4> takes bytes that hold a level plus 8, and inputs of -128 too. Each has:
 //   kRows                     the rows of a tile that fit the registers
 //   start_word(input_sum)     a word that takes the weights' offset out of a sum, given the sum of the 32 inputs
 //   start(word), accumulate(sum, prepare(weights), inputs), total(sum)
@@ -101,7 +101,7 @@ struct SignedDot : PlainSums<0> {
   }
 };
 
-// Two int16 gather 16 products and half of the offset each, which come to at most (11 + 4) * 16 * 127.
+// Two int16 gather 16 products and half of the offset each, which come to at most (11 + 4) * 16 * 128.
 template <>
 struct SignedDot<4> {
   static constexpr int kRows = 4;

@@ -126,8 +126,8 @@ void multiply(const GroupedProduct& product) {
 
 extern const GroupedKernels EDGELING_TABLE[2];
 const GroupedKernels EDGELING_TABLE[2] = {
-    {SignedDot<4>::kRows, quantize_row<4>, multiply<4>},
-    {SignedDot<8>::kRows, quantize_row<8>, multiply<8>},
+    {SignedDot<4>::kRows, quantize_row<4>, SignedDot<4>::start_word, multiply<4>},
+    {SignedDot<8>::kRows, quantize_row<8>, SignedDot<8>::start_word, multiply<8>},
 };
 
 }  // namespace edgeling

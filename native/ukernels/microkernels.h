@@ -311,6 +311,7 @@ struct GroupedKernels {
   int64_t tile_rows;
   // Multiplies by the factors, then mixes and quantizes each group.
   void (*quantize_row)(const float* row, const float* factors, int64_t count, InputGroup* to);
+  int32_t (*start_word)(int32_t sum_of_levels);  // For a group that is quantized already.
   void (*multiply)(const GroupedProduct& product);
 };
 

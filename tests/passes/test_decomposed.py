@@ -36,3 +36,22 @@ def test_other_indexing_stays(index):
 def test_attention(batch, options):
     operands = torch.randn(*batch, 1, 4, 8), torch.randn(*batch, 1, 5, 8), torch.randn(*batch, 1, 5, 6)
     assert decomposed(lambda *inputs: F.scaled_dot_product_attention(*inputs, **options), *operands).count("attention")
+
+
+@pytest.mark.parametrize("factor", [2, 3])
+def test_a_pixel_shuffle_between_layers_stays_channels_last(factor):
+    first, second = torch.randn(4 * factor**2, 3, 3, 3), torch.randn(5, 4, 3, 3)
+
+    def enlarge(x):
+        return F.conv2d(F.pad(F.pixel_shuffle(F.conv2d(x, first), factor), (1, 1, 1, 1), "reflect"), second)
+
+    x = torch.randn(2, 3, 6, 7)
+    whole = [name.partition("::")[2].partition(".")[0] for name in operators(check(enlarge, (x,)))]
+    assert decomposed(enlarge, x) == whole
+
+
+@pytest.mark.parametrize("split", [(2, 2, 2, 3, 4, 5), (2, 3, 2, 2, 5, 4), (1, 6, 2, 2, 4, 5)])
+def test_other_permutations_of_six_dimensions_stay(split):
+    check(
+        lambda x: x.view(split).permute(0, 1, 4, 2, 5, 3).reshape(split[0], split[1], -1), (torch.randn(2, 12, 4, 5),)
+    )

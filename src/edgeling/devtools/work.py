@@ -94,6 +94,7 @@ MACS: dict[str, Callable[[Invocation], int]] = {
     "edgeling::bmm_transposed.out": _product("self"),
     "edgeling::quantized_bmm.out": _product("self"),
     "edgeling::grouped_linear.out": _product("input"),
+    "edgeling::quantized_grouped_linear.out": _product("input"),
     "edgeling::attention.out": _attention,
     "edgeling::rounded_attention.out": _attention,
     "edgeling::decoder_attention.out": _attention,

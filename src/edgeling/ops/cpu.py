@@ -78,6 +78,13 @@ declare(
     overwrites=["residual"],
 )
 declare(
+    "edgeling::quantized_grouped_linear(Tensor input, Tensor? residual, Tensor rows, Tensor weight, "
+    "Tensor weight_sums, Tensor? bias) -> Tensor",
+    "quantized_grouped_linear",
+    _BYTES,
+    overwrites=["residual"],
+)
+declare(
     "edgeling::grouped_embedding(Tensor weight, Tensor factors, int columns, Tensor indices) -> Tensor",
     "grouped_embedding",
     _BYTES,

@@ -35,6 +35,24 @@ def test_random_convolutions(target, cases, threads):
     check(module, tuple(torch.randn(shape) for _, shape in cases), target=target, threads=threads)
 
 
+@pytest.mark.parametrize(
+    ("layer", "kernel"),
+    [
+        (nn.Conv2d(6, 8, (5, 1), (2, 3), (3, 0), (2, 4)), (1, 5)),
+        (nn.Conv2d(6, 6, (3, 1), groups=6), (1, 3)),
+        (nn.ConvTranspose2d(6, 4, (4, 1), (2, 1), (1, 0), (1, 0)), (1, 2)),
+        (nn.Conv2d(6, 8, (3, 1), (1, 3), (0, 1)), (3, 1)),  # Its one column of results comes from the padding.
+        (nn.Conv2d(6, 8, (3, 1), padding=1), (3, 1)),
+    ],
+    ids=repr,
+)
+def test_an_image_of_one_column_runs_as_a_line(layer, kernel):
+    calls = [(torch.randn(2, 6, length, 1),) for length in (20, 11, 40)]
+    check(layer.eval(), *calls, dynamic_shapes=({2: Dim("length", min=9, max=40)},))
+    nodes = edgeling.to_edge(torch.export.export(layer, calls[0])).lower("cpu").graph.nodes
+    assert [tuple(node["kernel"]) for node in nodes if node.operator.name == "edgeling.conv2d.default"] == [kernel]
+
+
 @pytest.mark.parametrize("size", [6, 21])
 def test_winograd_keeps_nan_and_infinity_in_their_windows(size):
     clean = torch.randn(1, 32, size, size)

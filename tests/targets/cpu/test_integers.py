@@ -56,6 +56,12 @@ def test_other_convolutions(layer):
     assert "quantized_conv2d" in run(lambda m, x: q(m.layer(q(x, 0.03)).relu()), x, layer=QuantizedLayer(layer))
 
 
+@pytest.mark.parametrize("kind", [nn.Conv2d, nn.ConvTranspose2d])
+def test_an_image_of_one_column_keeps_its_scales(kind):
+    layer = QuantizedLayer(kind(6, 4, (4, 1), (2, 1)))
+    assert "quantized_conv2d" in run(lambda m, x: q(m.layer(q(x, 0.03))), torch.randn(2, 6, 9, 1), layer=layer)
+
+
 FUNCTIONS = {
     "add": (lambda a, b: a + b, "quantized_add"),
     "add_relu": (lambda a, b: (a + b).relu(), "quantized_add"),

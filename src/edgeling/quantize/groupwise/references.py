@@ -11,6 +11,12 @@ EMBEDDING = "edgeling.grouped_embedding.default"
 _PANELS_AT_ONCE = 64
 
 
+def block_product(rows: Tensor, residual: Tensor | None, weight: Tensor, bias: Tensor | None, columns: int) -> Tensor:
+    # A few panels at a time, since all of a large layer's weights in float would take much memory.
+    parts = [rows @ unpack(panels).flatten(1).T for panels in weight.split(_PANELS_AT_ONCE)]
+    return torch.cat(parts, -1)[..., :columns] + (0 if bias is None else bias) + (0 if residual is None else residual)
+
+
 @reference(LINEAR)
 def grouped_linear(
     rows: Tensor, residual: Tensor | None, weight: Tensor, factors: Tensor, bias: Tensor | None, columns: int
@@ -18,9 +24,7 @@ def grouped_linear(
     groups = mixed_groups(rows * factors)
     largest = groups.abs().amax(-1, keepdim=True)
     rounded = ((groups * (127 / largest)).nan_to_num(0, 0, 0).round() * (largest / 127)).flatten(-2)
-    # A few panels at a time, since all of a large layer's weights in float would take much memory.
-    parts = [rounded @ unpack(panels).flatten(1).T for panels in weight.split(_PANELS_AT_ONCE)]
-    return torch.cat(parts, -1)[..., :columns] + (0 if bias is None else bias) + (0 if residual is None else residual)
+    return block_product(rounded, residual, weight, bias, columns)
 
 
 @reference(EMBEDDING)

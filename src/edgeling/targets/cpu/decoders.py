@@ -8,6 +8,7 @@ from ...ir import Graph, Node, Replacement, Rewriter, Value, constant, rewrite, 
 from ...ir.deferred import defer
 from ...ir.patterns import ANY, Pattern, number_in, op, rule_for, tensor
 from ...passes.nodes import are_floats, rebuild, viewed
+from . import four_bits
 from .fusion import ACTIVATIONS, activation_of
 from .halves import FIRST_HALF, SECOND_HALF, which_half
 from .layer import LAYER, Activation
@@ -46,7 +47,7 @@ def fuse_gate(rewriter: Rewriter, node: Node, x: Value, gate: Node, activation: 
     return rewriter.call("edgeling.gate.default", node.output.type, x, int(activation_of(activation)), gate_first)
 
 
-_GROUPED_LAYER = op("edgeling.grouped_linear.default", residual=None).node_named("layer")
+_GROUPED_LAYER = op(("edgeling.grouped_linear.default", four_bits.LINEAR), residual=None).node_named("layer")
 
 
 @rule_for(viewed(_GROUPED_LAYER).named("result") + tensor("other"))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import torch
 
-from ...ir import Node, Replacement, Rewriter, Size, Value, rule, upper_bound
+from ...ir import Node, Replacement, Rewriter, Size, TensorType, Value, rule, upper_bound
 from ...ir.patterns import op, rule_for, tensor
 from ...passes.batch_norm import frozen_norm
 from ...passes.layout import arrange, is_free
@@ -20,6 +20,7 @@ from ...passes.nodes import (
     TO_NHWC,
     are_floats,
     floats,
+    rebuild,
     uses_only_first_result,
 )
 from ...passes.windows import Window, planar, with_own_padding
@@ -94,6 +95,23 @@ def _without_idle_taps(layer: Layer, output_sizes: Sequence[Size]) -> Layer:
     kernel = tuple(weights.shape[2:])
     dilation = tuple(step if taps > 1 else 1 for step, taps in zip(window.dilation, kernel, strict=True))
     return replace(layer, weights=weights, window=Window(kernel, window.stride, tuple(padding), dilation))
+
+
+@rule("aten.convolution.default")
+def sequence_for_column(rewriter: Rewriter, node: Node) -> Replacement:
+    """An image of one column has the order of a sequence, whose kernels work along its length and not across it.
+
+    ExecuTorch writes each 1-D convolution this way.
+    """
+    source, weight = node["input"], node["weight"]
+    if source.rank != 4 or source.shape[2] == 1 or not source.shape[3] == weight.shape[3] == node.output.shape[3] == 1:
+        return None
+    if any(node[name][-1:] not in ((), (0,)) for name in ("padding", "output_padding")):
+        return None
+    operands = {name: rewriter.view(node[name], node[name].shape[:3]) for name in ("input", "weight")}
+    settings = {name: node[name][:1] for name in ("stride", "padding", "dilation", "output_padding")}
+    sequence = rebuild(rewriter, node, TensorType(node.output.dtype, node.output.shape[:3]), **operands, **settings)
+    return rewriter.view(sequence, node.output.shape)
 
 
 def _convolution_weights(node: Node) -> Weights | None:

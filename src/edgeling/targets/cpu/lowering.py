@@ -7,6 +7,7 @@ from ...passes.duplicates import merge_duplicates
 from ...passes.edge_padding import restore_edge_padding
 from ...passes.joined_linears import join_linears
 from ...passes.lookups import look_up_bytes
+from ...passes.pixel_shuffle import restore_pixel_shuffle
 from . import (
     attention,
     axes,
@@ -38,10 +39,9 @@ _WHOLE = ("aten.linear.default", "aten.scaled_dot_product_attention.default", "a
 def lower(graph: Graph) -> Graph:
     graph = recurrent.split_recurrent_layers(join_linears({"method": graph})["method"])
     graph = decompose(graph, lambda node: node.operator.name in _WHOLE or has_kernel(node))
-    graph = rewrite(four_bits.keep_four_bits(graph), [restore_attention, restore_edge_padding])
-    graph = simplify(
-        rewrite(graph, [*canonical.RULES, *quantized.RULES, look_up_bytes, pointwise.broadcast_for_expansion])
-    )
+    graph = rewrite(graph, [four_bits.keep_four_bits, restore_attention, restore_edge_padding, restore_pixel_shuffle])
+    forms = [*canonical.RULES, layers.sequence_for_column, pointwise.broadcast_for_expansion]
+    graph = simplify(rewrite(graph, [*forms, *quantized.RULES, look_up_bytes]))
     recognizers = [*attention.RECOGNIZE, *rotations.RECOGNIZE, decoders.recognize_gelu]
     graph = rewrite(graph, [*recognizers, *layers.RULES, *pooling.RULES, *norms.RULES, *axes.RULES, *recurrent.RULES])
     graph = cached_attention.read_caches_in_place(layout.propagate_layout(graph))

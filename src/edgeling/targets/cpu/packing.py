@@ -4,13 +4,12 @@ from typing import Any
 
 import torch
 
-from ...ir import Node, Replacement, Rewriter, TensorType, Value, constant, rule
+from ...ir import Node, Replacement, Rewriter, Value, constant, rule
 from ...ir.deferred import defer
 from ...ir.folding import scale_outputs
-from ...ops import DType
 from .integers import runs_on_integers
 from .layer import LAYER, Activation, Layer
-from .quantized import quantized_by_row, quantized_operand
+from .quantized import quantize_rows, quantized_by_row, quantized_operand
 from .weight_layout import pack_dense, pack_depthwise
 
 
@@ -35,9 +34,9 @@ def _integer_input(rewriter: Rewriter, source: Value) -> tuple[dict[str, Any], f
     """The arguments that give an integer layer its input, and the input's scale."""
     if static := quantized_operand(source):
         return {"input": static.levels, "zero_point": static.zero_point}, static.scale
-    # Each row gets its own scale and zero point at run time, which the kernel reads from `rows`.
-    types = (TensorType(DType.uint8, source.shape), TensorType(DType.float32, (*source.shape[:-1], 2)))
-    levels, rows = rewriter.add("edgeling.quantize_rows.default", types, {"input": quantized_by_row(source)}).outputs
+    real = quantized_by_row(source)
+    assert real is not None
+    levels, rows = quantize_rows(rewriter, real)
     return {"input": levels, "rows": rows, "zero_point": 0}, 1.0
 
 

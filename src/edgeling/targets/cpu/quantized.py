@@ -65,9 +65,9 @@ def _moved(weights: Weights, move: Node) -> Weights:
     if move.operator.name == PERMUTE:
         return Weights(weights.levels.permute(move["dims"]), weights.scales, move["dims"].index(weights.axis))
     shape = move.output.tensor_type.max_shape
-    keeps_scaled_axis = weights.axis == 0 and shape[:1] == weights.levels.shape[:1]
+    keeps_scaled_axis = shape[: weights.axis + 1] == weights.levels.shape[: weights.axis + 1]
     if keeps_scaled_axis:
-        return Weights(weights.levels.reshape(shape), weights.scales)
+        return Weights(weights.levels.reshape(shape), weights.scales, weights.axis)
     return Weights(weights.real().reshape(shape))
 
 
@@ -141,6 +141,13 @@ def quantized_by_row(value: Value) -> Value | None:
     """The float tensor, if this is its dynamic 8-bit quantization, row by row, turned back to float."""
     found = _ROUNDED_ROWS.match(value)
     return found.real if found else None
+
+
+def quantize_rows(rewriter: Rewriter, real: Value) -> tuple[Value, Value]:
+    """The levels, and the scale and zero point that each row gets at run time."""
+    types = (TensorType(DType.uint8, real.shape), TensorType(DType.float32, (*real.shape[:-1], 2)))
+    levels, rows = rewriter.add("edgeling.quantize_rows.default", types, {"input": real}).outputs
+    return levels, rows
 
 
 RULES = (unsigned_activations,)

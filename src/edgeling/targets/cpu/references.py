@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...ir import reference
-from ...quantize.groupwise.references import grouped_linear
+from ...quantize.groupwise.references import block_product, grouped_linear
 from .layer import Activation
 from .weight_layout import unpack_dense, unpack_depthwise
 
@@ -73,14 +73,22 @@ def _quantized_conv2d(image: Tensor, residual: Tensor | None, *rest: Any) -> Ten
     return _finish(sums * scales + bias, residual, activation, parameters)
 
 
+def _real_rows(levels: Tensor, rows: Tensor) -> Tensor:
+    row_scales, row_zero_points = rows.split(1, -1)
+    return (levels.double() - row_zero_points) * row_scales
+
+
+@reference("edgeling.quantized_grouped_linear.default")
+def _quantized_grouped_linear(
+    levels: Tensor, residual: Tensor | None, rows: Tensor, weight: Tensor, weight_sums: Tensor, bias: Tensor | None
+) -> Tensor:
+    return block_product(_real_rows(levels, rows).float(), residual, weight, bias, len(weight_sums))
+
+
 @reference("edgeling.quantized_linear.default")
 def _quantized_linear(levels: Tensor, residual: Tensor | None, rows: Tensor | None, *rest: Any) -> Tensor:
     weight, bias, activation, parameters, scales, _, zero_point = rest
-    if rows is None:
-        real = levels.double() - zero_point
-    else:
-        row_scales, row_zero_points = rows.split(1, -1)
-        real = (levels.double() - row_zero_points) * row_scales
+    real = levels.double() - zero_point if rows is None else _real_rows(levels, rows)
     return _finish(_row_sums(real, weight, len(bias)) * scales + bias, residual, activation, parameters)
 
 

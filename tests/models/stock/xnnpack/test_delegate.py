@@ -120,11 +120,10 @@ def test_dynamic_int8():
     assert {"quantize_rows", "quantized_linear"} <= set(kernels("dynamic_int8"))
 
 
-def test_four_bit_weights_are_read_exactly():
-    assert_agree("int4", largest_inputs("int4"), decibels=50, target="portable")
+@pytest.mark.parametrize("target", ["cpu", "portable"])
+def test_four_bit_weights_are_read_exactly(target):
+    assert_agree("int4", largest_inputs("int4"), decibels=50, target=target)  # as for dynamic int8
 
 
 def test_four_bit_groups_stay_four_bits():
-    """The kernel rounds its input in another way than XNNPACK, so the two differ by two roundings to 8 bits."""
-    assert_agree("int4", largest_inputs("int4"), decibels=ONE_ROUNDING - 3)
-    assert {"grouped_linear", "quantized_linear"} <= set(kernels("int4"))
+    assert {"quantized_grouped_linear", "quantized_linear"} <= set(kernels("int4"))
