@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..ir import Node, Rewriter, Size, TensorType, Value
+from ..ir import Builder, Node, Rewriter, Size, TensorType, Value
 from ..ir.patterns import Pattern, number, op, tensor
 from ..ops import DType
 
@@ -120,8 +120,8 @@ def clamped(pattern: Pattern) -> Pattern:
     return op(CLAMPS, pattern, ...).where_node(clamp_bounds).node_named("clamp")
 
 
-def slice_of(rewriter: Rewriter, value: Value, dim: int, start: Size, length: Size) -> Value:
+def slice_of(builder: Builder, value: Value, dim: int, start: Size, length: Size) -> Value:
     if start == 0 and length == value.shape[dim]:
         return value
     shape = (*value.shape[:dim], length, *value.shape[dim + 1 :])
-    return rewriter.call(SLICE, TensorType(value.dtype, shape), value, dim, start, start + length)
+    return builder.call(SLICE, TensorType(value.dtype, shape), value, dim, start, start + length)

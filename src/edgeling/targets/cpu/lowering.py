@@ -8,6 +8,7 @@ from ...passes.edge_padding import restore_edge_padding
 from ...passes.joined_linears import join_linears
 from ...passes.lookups import look_up_bytes
 from ...passes.pixel_shuffle import restore_pixel_shuffle
+from ...passes.unrolled import restore_recurrences
 from . import (
     attention,
     axes,
@@ -37,7 +38,8 @@ _WHOLE = ("aten.linear.default", "aten.scaled_dot_product_attention.default", "a
 
 
 def lower(graph: Graph) -> Graph:
-    graph = recurrent.split_recurrent_layers(join_linears({"method": graph})["method"])
+    graph = restore_recurrences(join_linears({"method": graph})["method"])
+    graph = recurrent.split_recurrent_layers(graph)
     graph = decompose(graph, lambda node: node.operator.name in _WHOLE or has_kernel(node))
     graph = rewrite(graph, [four_bits.keep_four_bits, restore_attention, restore_edge_padding, restore_pixel_shuffle])
     forms = [*canonical.RULES, layers.sequence_for_column, pointwise.broadcast_for_expansion]
