@@ -108,7 +108,7 @@ def test_steps_join_only_in_order_and_with_the_same_weights(times, layers, loops
         for time, name in zip(times, layers, strict=True):
             state = (getattr(m, name)(state) + rows[time : time + 1]).tanh()
             states.append(state)
-        return torch.cat(states[::2]), torch.cat(states[::-1])
+        return torch.cat(states[::2]), torch.cat(states[::-1]), torch.cat((torch.cat(states[:2]), *states[2:]))
 
     module = Function(steps, a=nn.Linear(8, 8), b=nn.Linear(8, 8))
     assert unrolled(module, torch.randn(4, 3, 8), torch.randn(1, 3, 8)).count("recurrence") == loops

@@ -172,13 +172,21 @@ def _in_one_piece(rewriter: Rewriter, states: Value | None, parts: list[Any]) ->
     return [rewriter.call("aten.flip.default", states.type, states, (0,))] if times == forwards[::-1] else parts
 
 
+def _parts(join: Node) -> Iterator[Value]:
+    """ExecuTorch writes a long concatenation as a tree of short ones."""
+    for part in join["tensors"]:
+        inner = part.produced_by(CAT)
+        yield from _parts(inner) if inner and inner["dim"] == 0 and part.dtype == join.output.dtype else [part]
+
+
 @rule(CAT)
 def _join_states(rewriter: Rewriter, node: Node) -> Replacement:
     if node["dim"] != 0:
         return None
-    neighbours = itertools.groupby(node["tensors"], _recurrence_behind)
-    pieces = [piece for states, parts in neighbours for piece in _in_one_piece(rewriter, states, list(parts))]
-    return rebuild(rewriter, node, tensors=pieces) if len(pieces) < len(node["tensors"]) else None
+    parts = list(_parts(node))
+    neighbours = itertools.groupby(parts, _recurrence_behind)
+    pieces = [piece for states, some in neighbours for piece in _in_one_piece(rewriter, states, list(some))]
+    return rebuild(rewriter, node, tensors=pieces) if len(pieces) < len(parts) else None
 
 
 def restore_recurrences(graph: Graph) -> Graph:

@@ -141,6 +141,7 @@ def test_llama_attends_to_its_cache_in_place_and_refuses_to_overrun_it():
     assert attention["mask"].dtype.name == "bool"  # So it reads no key beyond the position.
     assert all(attention[name].producer["self"].initial is not None for name in ("key", "value"))
     assert sum(node.operator.name == "edgeling.normalize.default" for node in lowered.graph.nodes) == 3
+    assert sum(node.operator.name == "edgeling.rotate_pairs.default" for node in lowered.graph.nodes) == 2
     model = ours("llama")
     assert model.method("get_max_context_len")() == 24
     with pytest.raises(edgeling.InputError, match="index 24"):

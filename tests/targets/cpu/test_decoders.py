@@ -114,6 +114,24 @@ def test_the_other_forms_of_a_rotation_are_one_operator_too(rotate, name, heads_
     assert used[-1] == f"edgeling::{name}.out" and "aten::permute_copy.out" not in used
 
 
+def metas_rotation(x, cos, sin, join, order=1):
+    a, b = x.unflatten(-1, (-1, 2)).unbind(-1)[::order]
+    return join(a * cos - b * sin, a * sin + b * cos).flatten(3)
+
+
+@pytest.mark.parametrize(
+    "join", [lambda a, b: torch.stack((a, b), -1), lambda a, b: torch.cat((a[..., None], b[..., None]), -1)]
+)
+def test_a_rotation_of_separate_pairs(join):
+    x, (cos, sin) = torch.randn(2, 5, 3, 6), torch.randn(2, 1, 5, 1, 3)
+    assert operators(check(lambda *inputs: metas_rotation(*inputs, join), (x, cos, sin)))[-1].endswith(
+        "rotate_pairs.out"
+    )
+    check(lambda *inputs: metas_rotation(*inputs, join, order=-1), (x, cos, sin))
+    for angles in (torch.randn(2, 5, 3, 3), torch.randn(2, 5, 1, 1)):  # Each head has its own, or all pairs have one.
+        check(lambda *inputs: metas_rotation(*inputs, join), (x, *angles))
+
+
 def test_gelu_spelled_out_joins_its_layer():
     def gelu(m, x, cubic=0.044715):
         x = m.layer(x)

@@ -6,7 +6,19 @@ the same place in the two halves of a head.
 
 from ...ir import Node, Replacement, Rewriter, Value, rule
 from ...ir.patterns import ANY, Pattern, op, rule_for, tensor
-from ...passes.nodes import CAT, PERMUTE, SLICE, VIEW, acts_on_last_dim, are_floats, floats, rebuild, start_of
+from ...passes.nodes import (
+    CAT,
+    EXPAND,
+    PERMUTE,
+    SLICE,
+    VIEW,
+    acts_on_last_dim,
+    are_floats,
+    before_view,
+    floats,
+    rebuild,
+    start_of,
+)
 from .attention import SWAP, among_more_heads
 from .halves import FIRST_HALF, SECOND_HALF
 from .norms import NORMALIZE
@@ -65,6 +77,40 @@ def fuse_turned_pairs(rewriter: Rewriter, node: Node, x: Value, turned: Value, c
     return _rotate(rewriter, _PAIRS, x, cos, sin) if x.type == turned.type == node.output.type else None
 
 
+def _of_each_pair(index: int, name: str) -> Pattern:
+    def takes_one_of_two(cut: Node) -> bool:
+        sizes = cut["self"].shape[-1], cut.output.shape[-1]
+        return acts_on_last_dim(cut) and start_of(cut) == index and sizes == (2, 1)
+
+    return op(VIEW, op(SLICE, tensor("pairs"), ...).where_node(takes_one_of_two), ...).named(name)
+
+
+_A, _B = _of_each_pair(0, "a"), _of_each_pair(1, "b")
+_NEW_PAIR = (_A * _COS - _B * _SIN).named("new_a"), (_A * _SIN + _B * _COS).named("new_b")
+_STACKED = op("aten.stack.default", _NEW_PAIR, dim=ANY).where_node(acts_on_last_dim)
+
+
+@rule_for(_STACKED | _side_by_side(*(op(VIEW, part, ...) for part in _NEW_PAIR)))
+def fuse_separate_pairs(
+    rewriter: Rewriter, node: Node, pairs: Value, a: Value, b: Value, new_a: Value, new_b: Value, cos: Value, sin: Value
+) -> Replacement:
+    """As Meta's and ExecuTorch's Llama have it, with the angles given once for each pair."""
+    if pairs.type != node.output.type or any(half.shape != pairs.shape[:-1] for half in (a, b, new_a, new_b)):
+        return None
+    if a.rank != 4 or cos.shape != sin.shape or cos.shape[-1:] != a.shape[-1:] or not are_floats(cos, sin):
+        return None
+    features = 2 * a.shape[-1]
+
+    def for_both(angles: Value) -> Value:
+        repeated = floats((*angles.shape, 2))
+        twice = rewriter.call(EXPAND, repeated, rewriter.view(angles, (*angles.shape, 1)), repeated.shape)
+        return rewriter.view(twice, (*angles.shape[:-1], features))
+
+    heads = rewriter.view(before_view(pairs), (*a.shape[:-1], features))
+    rotated = _rotate(rewriter, _PAIRS, heads, for_both(cos), for_both(sin))
+    return rotated and rewriter.view(rotated, pairs.shape)
+
+
 @rule_for(op(NORMALIZE, op(PERMUTE).node_named("move"), ...))
 def normalize_before_permutation(rewriter: Rewriter, node: Node, move: Node) -> Replacement:
     """A norm on each head, between a projection and its rotation, then needs no copy with the heads first."""
@@ -82,4 +128,4 @@ def rotate_in_place(rewriter: Rewriter, node: Node) -> Replacement:
     return rebuild(rewriter, node, input=rows, first_head=first_head + node["first_head"])
 
 
-RECOGNIZE = (fuse_turned_halves, fuse_separate_halves, fuse_turned_pairs)
+RECOGNIZE = (fuse_turned_halves, fuse_separate_halves, fuse_turned_pairs, fuse_separate_pairs)
