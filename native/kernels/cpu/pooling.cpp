@@ -153,9 +153,21 @@ Status quantized_avg_pool_nhwc(Context& ctx, const Tensor& input, IntList kernel
   if (!ctx.ready()) return kOk;
   for_patches(ctx, layer, [&](const Patch& patch, int64_t y, int64_t x, int64_t at) {
     const double factor = scale / divisor(layer, window, overhang, patch, y, x);
-    const double shift =
-        offset - factor * static_cast<double>(zero_point) * static_cast<double>(patch.height * patch.width);
-    ctx.microkernels().i8.sum_pool(patch, static_cast<float>(factor), static_cast<float>(shift), epilogue.at(0, at));
+    const double zero_sum = static_cast<double>(zero_point) * static_cast<double>(patch.height * patch.width);
+    const IntegerKernels& kernels = ctx.microkernels().i8;
+    if (epilogue.out_bytes) {
+      const double shift = offset - factor * zero_sum;
+      return kernels.sum_pool(patch, static_cast<float>(factor), static_cast<float>(shift), epilogue.at(0, at));
+    }
+    // The zero point is taken out first, which is exact. After scaling, the mean of zeros could come out below 0.
+    Epilogue sums;
+    float* const means = out.as<float>() + at;
+    sums.out = means;
+    kernels.sum_pool(patch, 1, static_cast<float>(-zero_sum), sums);
+    for (int64_t c = 0; c < patch.channels; ++c) {
+      const float mean = means[c] * static_cast<float>(factor) + static_cast<float>(offset);
+      means[c] = min(max(mean, epilogue.low), epilogue.high);
+    }
   });
   return kOk;
 }

@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import Function, operators
+from harness import Function, check, operators
 from kernel_zoo import QuantizedLayer, by_token, requantized
 from torch import nn
 
@@ -60,6 +60,20 @@ def test_other_convolutions(layer):
 def test_an_image_of_one_column_keeps_its_scales(kind):
     layer = QuantizedLayer(kind(6, 4, (4, 1), (2, 1)))
     assert "quantized_conv2d" in run(lambda m, x: q(m.layer(q(x, 0.03))), torch.randn(2, 6, 9, 1), layer=layer)
+
+
+@pytest.mark.parametrize("zero_point", [-128, -7, 0, 90])
+def test_zeros_stay_zeros_where_an_operator_on_bytes_writes_floats(zero_point):
+    """The root of a result just below 0 would be NaN."""
+
+    def blend(x):
+        x = q(x.relu(), 0.0365, zero_point)
+        resized = (F.interpolate(x, (13, 11), mode=mode) for mode in ("bilinear", "nearest"))
+        return [y.sqrt() for y in (F.avg_pool2d(x, 3, 1, 1), x.mean((2, 3)), *resized)]
+
+    x = torch.randn(2, 19, 6, 6)
+    x[:, ::2] = 0
+    check(blend, (x,))
 
 
 FUNCTIONS = {

@@ -31,16 +31,26 @@ def fuse_resizing(rewriter: Rewriter, node: Node) -> Replacement:
     return rewriter.call(RESIZE, node.output.type, source, 2, node["output_size"], factors, *settings)
 
 
-@rule_for(op(RESIZE, op(DEQUANTIZE).node_named("dequantize"), ...))
-def resize_bytes(rewriter: Rewriter, node: Node, dequantize: Node) -> Replacement:
+def _reading_bytes(rewriter: Rewriter, resize: Node, dequantize: Node) -> Node:
     """The weights of each result add up to 1, so the levels can be blended before they are made real."""
     written = Written(dequantize["scale"], -dequantize["zero_point"] * dequantize["scale"])
-    return rebuild(rewriter, node, input=dequantize["input"], parameters=written.parameters())
+    changes = {"input": dequantize["input"], "parameters": written.parameters()}
+    return rewriter.add(RESIZE, [resize.output.type], resize.arguments | changes)
+
+
+@rule_for(op(RESIZE, op(DEQUANTIZE, zero_point=0).node_named("dequantize"), ...))
+def resize_bytes(rewriter: Rewriter, node: Node, dequantize: Node) -> Replacement:
+    """With any other zero point, zeros would come out a little above or below 0, which only a quantization hides."""
+    return _reading_bytes(rewriter, node, dequantize).output
 
 
 @rule_for(op(QUANTIZE, moved(op(RESIZE, ...).node_named("resize"))))
 def quantize_in_resizing(rewriter: Rewriter, node: Node, resize: Node, moves: tuple[Node, ...]) -> Replacement:
-    return redo_all(rewriter, moves, writing_bytes(rewriter, resize, node)) if node["scale"] > 0 else None
+    if node["scale"] <= 0:
+        return None
+    if dequantize := resize["input"].produced_by(DEQUANTIZE):
+        resize = _reading_bytes(rewriter, resize, dequantize)
+    return redo_all(rewriter, moves, writing_bytes(rewriter, resize, node))
 
 
 @rule_for(op(PERMUTE, op(RESIZE, ...).used_once().node_named("resize")))
