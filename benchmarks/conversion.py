@@ -49,20 +49,24 @@ def prepare(case: Case, engines: list[str], precision: str, reuse: bool) -> list
     return entries
 
 
-def ensure(entry: Entry, again: bool = False) -> None:
-    case = entry.case
+def ensure_model(case: Case) -> None:
     if not case.ready:
         case.folder.mkdir(parents=True, exist_ok=True)
-        if failure := _isolated(case.create, case.folder / "model.log"):
+        if failure := isolated(case.create, case.folder / "model.log"):
             raise SystemExit(f"cannot build {case.name}: {failure}")
+
+
+def ensure(entry: Entry, again: bool = False) -> None:
+    case = entry.case
+    ensure_model(case)
     if again or not (entry.folder / "outcome").exists():
         print(f"converting {case.name} for {entry.engine} ({entry.variant})", file=sys.stderr, flush=True)
         shutil.rmtree(entry.folder, ignore_errors=True)
         entry.folder.mkdir()
-        (entry.folder / "outcome").write_text(_isolated(entry.create, entry.log) or "")
+        (entry.folder / "outcome").write_text(isolated(entry.create, entry.log) or "")
 
 
-def _isolated(job: Callable[[], None], log: Path) -> str | None:
+def isolated(job: Callable[[], None], log: Path) -> str | None:
     """Runs the job, and returns why it failed."""
     process = _PROCESSES.Process(target=_logged, args=(job, log))
     process.start()

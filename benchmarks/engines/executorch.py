@@ -18,26 +18,29 @@ def variants(case: Case, precision: str) -> list[str]:
 
 def compile_module(module: Any, example: tuple[Any, ...], variant: str, calibration: Iterable[Any] = ()) -> bytes:
     import torch
-    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
-    from executorch.exir import to_edge_transform_and_lower
 
     exported = torch.export.export(module, example)
     if variant.startswith("int8"):
-        has_indices = not all(x.is_floating_point() for x in example)
-        converted = _quantize(exported.module(), variant == "int8-dynamic", has_indices, calibration)
-        exported = torch.export.export(converted, example)
-    partitioners = [] if variant == "undelegated" else [XnnpackPartitioner()]
+        exported = torch.export.export(quantize(exported.module(), example, variant, calibration), example)
+    return lower(exported, delegated=variant != "undelegated")
+
+
+def lower(exported: Any, delegated: bool = True) -> bytes:
+    from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
+    from executorch.exir import to_edge_transform_and_lower
+
+    partitioners = [XnnpackPartitioner()] if delegated else []
     return to_edge_transform_and_lower(exported, partitioner=partitioners).to_executorch().buffer
 
 
-def _quantize(module: Any, dynamic: bool, has_indices: bool, calibration: Iterable[Any]) -> Any:
+def quantize(module: Any, example: tuple[Any, ...], variant: str, calibration: Iterable[Any]) -> Any:
     import torch
     from executorch.backends.xnnpack.quantizer import xnnpack_quantizer as xnnpack
     from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-    config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=dynamic)
+    config = xnnpack.get_symmetric_quantization_config(is_per_channel=True, is_dynamic=variant == "int8-dynamic")
     quantizer = xnnpack.XNNPACKQuantizer()
-    if has_indices:
+    if not all(x.is_floating_point() for x in example):
         # With a global configuration, it turns integer arithmetic into float and breaks the model.
         quantizer.set_operator_type(torch.ops.aten.linear.default, config)
         quantizer.transform_for_annotation = lambda model: model
