@@ -96,6 +96,12 @@ def _calibrate(prepared: GraphModule, calibration: Iterable[Any] | None) -> list
     return kept
 
 
+def _blame(comparison: Comparison, poor: dict[str, float]) -> dict[str, float]:
+    """It says what it is doing, since it runs the model a few dozen times."""
+    log.info(f"The SQNR against float is only {listed(poor)}. Looking for the layers to blame")
+    return comparison.most_harmful(_LAYERS_BLAMED, _BLAME_SAMPLES)
+
+
 def _report(comparison: Comparison, keep_float: list[str], measurement: str, min_sqnr: float | None) -> Report:
     prepared = comparison.prepared
     names, tables = context_of(prepared).layers, context_of(prepared).tables
@@ -105,7 +111,7 @@ def _report(comparison: Comparison, keep_float: list[str], measurement: str, min
     quantized = {layer.name for layer in layers}
     sqnr = {comparison.output_names[index]: value for index, value in comparison.sqnr(keep_float).items()}
     poor = {name: value for name, value in sqnr.items() if value < POOR_SQNR and min_sqnr is None}
-    ranked = comparison.most_harmful(_LAYERS_BLAMED, _BLAME_SAMPLES) if poor else {}
+    ranked = _blame(comparison, poor) if poor else {}
     report = Report(
         sqnr=sqnr,
         static_layers=len(layers) - dynamic,
