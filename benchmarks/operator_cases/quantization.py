@@ -10,6 +10,7 @@ from torch import Tensor
 
 from benchmarks.operator_cases.case import Call, assert_same
 from benchmarks.operator_cases.tensors import IMAGE, TOKENS, integers, normal, uniform
+from edgeling.quantize.groupwise.blocks import GROUP, pack_levels
 
 _RANGE = (0, 255, torch.uint8)
 
@@ -91,5 +92,20 @@ def _own_operators() -> Iterator[Call]:
     yield Call("edgeling.quantize_rows", normal(*TOKENS), like=_quantize_rows, compare=_within_one_level)
 
 
+def _four_bit_layer() -> Call:
+    """Beside a linear layer of the same weights in float."""
+    columns, groups = 768, TOKENS[-1] // GROUP
+    levels = integers(columns, groups, GROUP, below=16, dtype=torch.int8) - 8
+    scales = uniform(columns, groups, 1, low=0.01, high=0.02).bfloat16()
+    weights = (levels * scales.float()).flatten(1)
+
+    def in_float(x: Tensor, _residual: None, rows: Tensor, *_weights: Any) -> Tensor:
+        return ((x - rows[..., 1:]) * rows[..., :1]) @ weights.T
+
+    x, rows = _quantize_rows(normal(*TOKENS))
+    blocks, sums = (torch.nn.Parameter(each, False) for each in (pack_levels(levels, scales, bits=4), weights.sum(1)))
+    return Call("edgeling.quantized_grouped_linear", x, None, rows, blocks, sums, None, like=in_float)
+
+
 def cases() -> list[Call]:
-    return [*_conversions(), *_stock_operators(), *_own_operators()]
+    return [*_conversions(), *_stock_operators(), *_own_operators(), _four_bit_layer()]
